@@ -8,7 +8,7 @@ from support.clocked import started
 from support.harness import DEADLINE_S
 from waypost.protocol.messages.check import RecordCheck
 from waypost.protocol.messages.limit import RecordTests
-from waypost.protocol.messages.next import Stop
+from waypost.protocol.messages.next import AboutToStop
 from waypost.protocol.messages.note import AddNote
 from waypost.protocol.messages.question import Answer, Ask
 from waypost.protocol.messages.state import Write
@@ -22,7 +22,7 @@ def send(project):
 
 
 def holds(send, owner="tester"):
-    return send(Stop, owner=owner).advice is not None
+    return send(AboutToStop, owner=owner).advice is not None
 
 
 def test_it_lets_go_after_two_stops_with_no_progress_and_holds_again_after_some(send):
@@ -69,7 +69,7 @@ def test_it_holds_only_the_owner_and_follows_a_takeover(send):
 
 def test_an_unfinished_child_comes_first(send):
     send(Start, kind="part", id="part", nested=True)
-    assert send(Stop).advice.command == "waypost finish -w part"
+    assert send(AboutToStop).advice.command == "waypost finish -w part"
 
 
 def stop(project, *args, **fields):
@@ -89,7 +89,9 @@ def test_it_holds_without_waiting_for_the_files_to_be_compared(send):
     send(Start, kind="gated", id="gated", requires=["lint", "types"], keep_going=True, owner="other")
     for name in ("lint", "types"):  # Each pass is progress, although the advice stays the same.
         send(RecordCheck, name=name, exit_code=0, content="x", workflow="gated", owner="other")
-        assert [send(Stop, owner="other").advice.command for _ in range(2)] == ["waypost next -w gated"] * 2
+        assert [send(AboutToStop, owner="other").advice.command for _ in range(2)] == [
+            "waypost next -w gated"
+        ] * 2
 
 
 @pytest.mark.parametrize("env", [{}, {"WAYPOST_SESSION": "team"}], ids=["anonymous", "named"])

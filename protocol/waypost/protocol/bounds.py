@@ -23,19 +23,15 @@ LeaseSeconds = Annotated[float, msgspec.Meta(gt=0, lt=1e10)]
 _SCALARS = (str, int, float, type(None))
 
 
-def check_name(what: str, name: str) -> None:
-    """Check that an id, kind or other name is safe as a file name and as a word in a suggested command."""
-    plain = name.replace("-", "a").replace("_", "a").replace(".", "a")
-    if not (len(name) <= MAX_NAME_CHARS and plain.isascii() and plain.isalnum() and name[0] not in "-."):
-        raise UsageError(
-            f"{name[:MAX_NAME_CHARS]!r} is not a valid {what}",
-            hint=f"use up to {MAX_NAME_CHARS} letters, digits, '_', '-' and '.', a letter or digit first",
-        )
-
-
-def check_phase_name(name: str | None) -> None:
-    if name is not None:
-        check_name("phase name", name)
+def check_name(what: str, *names: str | None) -> None:
+    """Check that each name that is given is safe as a file name and as a word in a suggested command."""
+    for name in (each for each in names if each is not None):
+        plain = name.replace("-", "a").replace("_", "a").replace(".", "a")
+        if not (len(name) <= MAX_NAME_CHARS and plain.isascii() and plain.isalnum() and name[0] not in "-."):
+            raise UsageError(
+                f"{name[:MAX_NAME_CHARS]!r} is not a valid {what}",
+                hint=f"use up to {MAX_NAME_CHARS} letters, digits, '_', '-' and '.', a letter or digit first",
+            )
 
 
 def as_name(text: str) -> str:
@@ -56,9 +52,9 @@ def check_key(key: str) -> None:
         )
 
 
-def check_label(what: str, text: str) -> None:
+def check_label(what: str, text: str | None) -> None:
     """Check the length of a description, reason or owner, since listings repeat it."""
-    if len(text) > MAX_LABEL_CHARS:
+    if text and len(text) > MAX_LABEL_CHARS:
         raise TooLarge(
             f"the {what} has more than {MAX_LABEL_CHARS} characters",
             hint="shorten it, and keep the long text in a variable: waypost write --stdin KEY",

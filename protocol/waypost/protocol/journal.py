@@ -49,6 +49,10 @@ class Workflow(msgspec.Struct):
         return self.checkout if self.taken_in is None else self.taken_in
 
 
+# The journal works these fields of `Workflow` out by itself. Each of the others is set by changes.
+DERIVED_FIELDS = ("id", "revision", "created_at", "updated_at", "stale", "interrupted", "conversation_ended")
+
+
 class Change(msgspec.Struct, omit_defaults=True):
     """For `append`, the value is the list of items that join the entry's list."""
 
@@ -56,6 +60,10 @@ class Change(msgspec.Struct, omit_defaults=True):
     space: str
     key: str
     value: Any = None
+
+    @property
+    def sets_state(self) -> bool:
+        return self.space == HEAD and self.key == "state"
 
 
 class Event(msgspec.Struct):
@@ -73,6 +81,11 @@ class Event(msgspec.Struct):
 
 def head_changes(**fields: Any) -> list[Change]:
     return [Change("set", HEAD, name, value) for name, value in fields.items()]
+
+
+def head_updates(workflow: Workflow, fields: dict[str, Any]) -> list[Change]:
+    """As `head_changes`, but only for the fields that have another value now."""
+    return head_changes(**{name: new for name, new in fields.items() if getattr(workflow, name) != new})
 
 
 def replay(snapshot: Snapshot, changes: list[Change]) -> None:

@@ -12,7 +12,7 @@ from waypost.protocol.families import load_families, load_family
 R = TypeVar("R")
 _PACKAGE = "waypost.protocol.messages"
 # Digests of the caller's files, under the keys that a ContentNeeded error names. Clients fill it in unasked.
-Contents = dict[str, str]
+Digests = dict[str, str]
 _MESSAGES: dict[str, type["Request[Any]"]] = {}
 
 

@@ -9,7 +9,7 @@ from waypost.protocol.cli.grammar import Output, notes
 from waypost.protocol.cli.pipeline import render
 from waypost.protocol.errors import Unavailable
 from waypost.protocol.formats.text import printable
-from waypost.protocol.messages.inbox import Inbox, Item, ListInbox
+from waypost.protocol.messages.inbox import Inbox, InboxItem, ListInbox
 
 
 @runs("inbox")
@@ -17,7 +17,7 @@ def inbox(local: Local) -> Output:
     if not spans_stores(local.cli):
         return local.serve()
     survey, problems = Survey(local.cli), []
-    items: list[Item] = []
+    items: list[InboxItem] = []
     for root, found, problem in survey.each(ListInbox):
         if found is None:
             problems.append(printable(problem))

@@ -20,7 +20,7 @@ from waypost.client.views.words import (
     worktree_cell,
 )
 from waypost.protocol.formats.text import age, standing, who
-from waypost.protocol.messages.inbox import Item
+from waypost.protocol.messages.inbox import InboxItem
 from waypost.protocol.messages.top import Overview, StoreOverview, Work
 
 _BAR_CELLS = 10
@@ -46,7 +46,7 @@ class Row(NamedTuple):
     key: tuple[object, ...] | None = None
     root: str = ""
     workflow: str | None = None
-    item: Item | None = None
+    item: InboxItem | None = None
     whole: str = ""  # The text that the line may have had to cut.
 
 
@@ -56,7 +56,7 @@ class _Entry(NamedTuple):
     name: object
     cells: Sequence[object]
     workflow: str | None = None
-    item: Item | None = None
+    item: InboxItem | None = None
     whole: str = ""
     order: float = 0.0
 

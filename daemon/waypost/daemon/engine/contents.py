@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from msgspec import to_builtins
 
 from waypost.protocol.messages.check import CheckedFiles, ContentNeeded
-from waypost.protocol.request import Contents
+from waypost.protocol.request import Digests
 
 
-def ask_for(contents: Contents, wanted: Iterable[CheckedFiles]) -> None:
+def ask_for(contents: Digests, wanted: Iterable[CheckedFiles]) -> None:
     """Raise ContentNeeded unless `contents` has a digest for each."""
     if missing := {files.key: files for files in wanted if files.key not in contents}:
         raise ContentNeeded(
@@ -18,7 +18,7 @@ def ask_for(contents: Contents, wanted: Iterable[CheckedFiles]) -> None:
         )
 
 
-def content_now(contents: Contents) -> str:
+def content_now(contents: Digests) -> str:
     """The digest of the caller's whole checkout. Raises ContentNeeded, which makes the client send it."""
     ask_for(contents, [CheckedFiles()])
     return contents[CheckedFiles().key]

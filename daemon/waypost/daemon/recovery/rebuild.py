@@ -16,13 +16,22 @@ from waypost.daemon.store.old_errors import mask_event
 from waypost.daemon.store.trimming import kept_by
 from waypost.protocol.bounds import MAX_NAME_CHARS
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import HEAD, PROJECT, PRUNED, Change, Event, Workflow, head_changes
+from waypost.protocol.journal import (
+    DERIVED_FIELDS,
+    HEAD,
+    PROJECT,
+    PRUNED,
+    Change,
+    Event,
+    Workflow,
+    head_changes,
+    head_updates,
+)
 from waypost.protocol.messages.state import Recover
 from waypost.protocol.wire import decoder, encode
 
 _KEPT = " changes kept"
 _FIELDS_OF_START = ("kind", "owner", "checkout", "parent", "pin", "holder")
-_DERIVED_FIELDS = ("id", "revision", "created_at", "updated_at", "stale", "interrupted", "conversation_ended")
 
 
 def _masked(event: Event) -> bytes:
@@ -289,13 +298,7 @@ class Rebuilder:
         changes = []
         if head := survivors.heads.get(workflow.id):
             fields = msgspec.structs.asdict(head).items()
-            changes += head_changes(
-                **{
-                    key: new
-                    for key, new in fields
-                    if key not in _DERIVED_FIELDS and new != getattr(workflow, key)
-                }
-            )
+            changes += head_updates(workflow, {key: new for key, new in fields if key not in DERIVED_FIELDS})
         entries = survivors.entries(workflow.id)
         for (space, key), content in entries.items():
             if self._journal.raw(workflow.id, space, key) != content:

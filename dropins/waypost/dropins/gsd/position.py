@@ -11,24 +11,24 @@ from waypost.dropins.gsd.formats import yolo
 from waypost.dropins.gsd.formats.config import Config
 from waypost.dropins.gsd.formats.errors import UnreadableConfig
 from waypost.protocol.messages.gsd import PLANNING
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 
 _TOOL = "gsd"
 _MAX_WORKSTREAMS = 20
 _MAX_ROADMAP_BYTES = 2**20  # A roadmap grows with each milestone, and is read only when there is a run.
 
 
-def _position(call: Call, checkout: str, workstream: str) -> Position | None:
+def _position(call: Call, checkout: str, workstream: str) -> ToolPosition | None:
     folder = f"{PLANNING}/workstreams/{workstream}" if workstream else PLANNING
     head = read_head(checkout, f"{folder}/config.json")
     if head is None or not head.data:  # Older GSD releases empty the file while they rewrite it.
         return None
     if not head.is_whole:
-        return Position(_TOOL, f"{folder}/config.json is too large to look into", head.changed_at)
+        return ToolPosition(_TOOL, f"{folder}/config.json is too large to look into", head.changed_at)
     try:
         run = yolo.stanza(Config.parse(head.data))
     except UnreadableConfig:
-        return Position(_TOOL, "", head.changed_at, f"{folder}/config.json is damaged", "waypost recover")
+        return ToolPosition(_TOOL, "", head.changed_at, f"{folder}/config.json is damaged", "waypost recover")
     if not run:
         return None
     hours = call.settings.of_dropin("yolo_stale_after_hours")
@@ -38,7 +38,7 @@ def _position(call: Call, checkout: str, workstream: str) -> Position | None:
     if phase is None:
         return None
     name = f"YOLO run of {workstream}" if workstream else "YOLO run"
-    position = Position(_TOOL, f"{name} at phase {phase}, {state}", head.changed_at)
+    position = ToolPosition(_TOOL, f"{name} at phase {phase}, {state}", head.changed_at)
     if state != "active":
         failure = str(run.get("failure_reason") or "no reason is given")
         position.blocker = failure if state == "failed" else f"it did not end within {hours:g} hours"
@@ -48,7 +48,7 @@ def _position(call: Call, checkout: str, workstream: str) -> Position | None:
     return position
 
 
-def positions(call: Call, checkout: str) -> Iterator[Position]:
+def positions(call: Call, checkout: str) -> Iterator[ToolPosition]:
     workstreams = [""]
     with suppress(OSError):
         names = filter(str.isprintable, os.listdir(f"{checkout}/{PLANNING}/workstreams"))

@@ -6,7 +6,7 @@ from waypost.daemon.engine.call import Call
 from waypost.daemon.features.position.collect import read_head
 from waypost.dropins.shipyard.formats import state_json, state_md
 from waypost.dropins.shipyard.formats.state import Layout, Unreadable
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.shipyard import STATUSES, State
 
 _TOOL = "shipyard"
@@ -14,13 +14,13 @@ _LAYOUTS: tuple[Layout, ...] = (state_json, state_md)
 _NO_BLOCKER = ("", "none", "null", "n/a", "-")
 
 
-def _position(state: State, at: float) -> Position:
+def _position(state: State, at: float) -> ToolPosition:
     parts = (
         state.phase and f"phase {state.phase}",
         state.position,
         "" if state.status == "blocked" else state.status,
     )
-    position = Position(_TOOL, ", ".join(filter(None, parts)), at)
+    position = ToolPosition(_TOOL, ", ".join(filter(None, parts)), at)
     if state.blocker.strip(" .").lower() not in _NO_BLOCKER:
         position.blocker = state.blocker
     elif state.status == "blocked":
@@ -32,7 +32,7 @@ def _position(state: State, at: float) -> Position:
     return position
 
 
-def positions(call: Call, checkout: str) -> Iterator[Position]:
+def positions(call: Call, checkout: str) -> Iterator[ToolPosition]:
     for layout in _LAYOUTS:
         if head := read_head(checkout, f".shipyard/{layout.NAME}"):
             break
@@ -42,7 +42,7 @@ def positions(call: Call, checkout: str) -> Iterator[Position]:
         state = layout.parse(head.data) if head.is_whole else State(**layout.readable_fields(head.data))
     except Unreadable:
         mend = "waypost shipyard state-write --recover"
-        yield Position(_TOOL, "", head.changed_at, f"{layout.NAME} is damaged", mend)
+        yield ToolPosition(_TOOL, "", head.changed_at, f"{layout.NAME} is damaged", mend)
         return
     if (position := _position(state, head.changed_at)).summary and state.status != "shipped":
         yield position

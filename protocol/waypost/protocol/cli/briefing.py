@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from waypost.protocol.cli.summary import entry, left_entry
 from waypost.protocol.formats.text import printable, quoted, some, standing
 from waypost.protocol.messages.briefing import Briefing, HandoffNow, Summary
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 
 MAX_BYTES = 9_000  # Claude Code shows 10,000 characters. Bytes are never fewer, however it counts them.
 _MAX_POSITIONS = 3
@@ -42,7 +42,7 @@ def _left(left: Sequence[HandoffNow]) -> str:
     return text and f"\nThe next thing to do, as finished workflows left it.\n{text}"
 
 
-def _positions(positions: Sequence[Position]) -> str:
+def _positions(positions: Sequence[ToolPosition]) -> str:
     """Show the first few positions, a line each, with the blocked ones first."""
     text = ""
     for each in sorted(positions, key=lambda each: not each.blocker)[:_MAX_POSITIONS]:

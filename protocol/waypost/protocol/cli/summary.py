@@ -81,7 +81,7 @@ def _facts(workflow: Summary, chars: int) -> Iterator[str]:
         yield f"last checkpoint: {workflow.checkpoint}"
     if error := workflow.last_error:
         outcome = "unresolved" if error.resolved_at is None else "resolved"
-        yield f"last error ({error.category}, {outcome}): {quoted(error.headline or error.message, chars)}"
+        yield f"last error ({error.category}, {outcome}): {quoted(error.cause, chars)}"
 
 
 def _safety(workflow: Summary, is_yours: bool) -> Iterator[str]:

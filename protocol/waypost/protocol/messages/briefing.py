@@ -7,7 +7,7 @@ import msgspec
 from waypost.protocol.messages.error import LoggedError
 from waypost.protocol.messages.note import Handoff, Note
 from waypost.protocol.messages.phase import Phase
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.question import Question
 from waypost.protocol.messages.resume import Reason
 from waypost.protocol.messages.workflow import Standing
@@ -52,7 +52,7 @@ class Briefing(msgspec.Struct):
     vanished_count: int = 0  # Unfinished workflows that only the backup of a vanished store has.
     before_clear: str | None = None  # The one of `others` that was the caller's before `/clear`.
     parents: list[str] = []  # For a subagent with none of its own: those of the nearest agent above it.
-    positions: list[Position] = []  # Where the drop-ins' tools stand in the caller's checkout.
+    positions: list[ToolPosition] = []  # Where the drop-ins' tools stand in the caller's checkout.
     left: list[HandoffNow] = []  # For a caller with no workflow: the handoffs of finished ones.
 
 

@@ -5,12 +5,12 @@ from typing import Literal, Self
 
 import msgspec
 
-from waypost.protocol.bounds import MAX_LABEL_CHARS, check_label, check_name, check_phase_name
+from waypost.protocol.bounds import MAX_LABEL_CHARS, check_label, check_name
 from waypost.protocol.errors import Refused, TooLarge, UsageError
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.limit import Escalation
 from waypost.protocol.messages.question import APPROVAL
-from waypost.protocol.request import Contents, Targeted
+from waypost.protocol.request import Digests, Targeted
 
 CHECKS = "check"  # The last CheckRun of each name, phase and checkout, under NAME[:PHASE][@CHECKOUT].
 TEST_CHECK = "tests"  # A check of this name is also a test run.
@@ -79,7 +79,7 @@ def _check_names(name: str, phase: str | None) -> None:
         raise UsageError(
             "an approval comes from a person, not from a check", hint="waypost ask --approval 'Is it ready?'"
         )
-    check_phase_name(phase)
+    check_name("phase name", phase)
 
 
 class BeginCheck(Targeted[Workflow]):
@@ -144,4 +144,4 @@ class ListObstacles(Targeted[Obstacles]):
     read_only = True
 
     phase: str | None = None
-    contents: Contents = {}
+    contents: Digests = {}

@@ -63,11 +63,10 @@ class SaveCheckpoint(Targeted[Saved]):
     plan_sha256: str | None = None
 
     def check(self) -> None:
-        if self.name is not None:
-            check_name("checkpoint name", self.name)
+        check_name("checkpoint name", self.name)
         if self.plan is not None and (not self.plan or "\0" in self.plan):
             raise UsageError("the plan's path is empty or not valid", hint="check the path")
-        check_label("plan's path", self.plan or "")
+        check_label("plan's path", self.plan)
 
 
 class Checkpoints(msgspec.Struct):

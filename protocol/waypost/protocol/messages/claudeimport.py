@@ -3,11 +3,11 @@
 from typing import Any
 
 from waypost.protocol.bounds import check_key, check_label, check_name, check_value
-from waypost.protocol.messages.transfer import Item, Taken
+from waypost.protocol.messages.transfer import ImportItem, Taken
 from waypost.protocol.request import Request
 
 
-class Source(Item, kw_only=True):
+class Source(ImportItem, kw_only=True):
     """One file, read by the caller. `digest` stands for its content."""
 
     path: str
@@ -42,7 +42,7 @@ class CheckpointFile(Source, tag="checkpoint"):
         check_value(self.path, self.fields)
 
 
-class LogEntry(Item, tag="error"):
+class LogEntry(ImportItem, tag="error"):
     """An entry of `errors.jsonl`. `number` counts the equal entries before it."""
 
     comes_last = True

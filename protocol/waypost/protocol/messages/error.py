@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
-from waypost.protocol.bounds import Seconds, Whole, check_label, check_name, check_phase_name, check_value
+from waypost.protocol.bounds import Seconds, Whole, check_label, check_name, check_value
 from waypost.protocol.errors import UsageError
 from waypost.protocol.formats.credentials import mask_values
 from waypost.protocol.formats.diagnosis import Category, Diagnosis
@@ -48,6 +48,10 @@ class LoggedError(msgspec.Struct, kw_only=True):
     resolved_at: float | None = None
     resolution: str = ""
 
+    @property
+    def cause(self) -> str:
+        return self.headline or self.message
+
 
 class LogError(Targeted[LoggedError]):
     """Log an error. What is not given comes from classifying `message`, of which both ends are kept.
@@ -74,11 +78,10 @@ class LogError(Targeted[LoggedError]):
     def check(self) -> None:
         if not self.message.strip():
             raise UsageError("the error has no message", hint="for example: waypost error log 'build failed'")
-        if self.type is not None:
-            check_name("error type", self.type)
-        check_phase_name(self.phase)
+        check_name("error type", self.type)
+        check_name("phase name", self.phase)
         check_label("source", self.source)
-        check_label("location", self.location or "")
+        check_label("location", self.location)
         check_value("context", self.context)
 
 

@@ -8,7 +8,7 @@ from waypost.protocol.messages.question import Question
 from waypost.protocol.request import Request
 
 
-class Item(msgspec.Struct):
+class InboxItem(msgspec.Struct):
     """`command` deals with it, when run in the project. An item with a `question` ends with its answer.
 
     A drop-in's blocker has no `workflow`. Among several stores' items, `project` is its store's folder.
@@ -25,7 +25,7 @@ class Item(msgspec.Struct):
 
 class Inbox(msgspec.Struct):
     now: float
-    items: list[Item]
+    items: list[InboxItem]
 
 
 class ListInbox(Request[Inbox]):

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from waypost.protocol.bounds import check_label, check_phase_name
+from waypost.protocol.bounds import check_label, check_name
 from waypost.protocol.errors import Refused
 from waypost.protocol.request import Targeted
 
@@ -74,7 +74,7 @@ class Replan(Targeted[Counted]):
     reason: str = ""
 
     def check(self) -> None:
-        check_phase_name(self.phase)
+        check_name("phase name", self.phase)
         check_label("reason", self.reason)
 
 
@@ -87,7 +87,7 @@ class RecordTests(Targeted[Counted]):
     phase: str | None = None
 
     def check(self) -> None:
-        check_phase_name(self.phase)
+        check_name("phase name", self.phase)
 
 
 class Counters(msgspec.Struct):

@@ -72,8 +72,7 @@ class Acquire(_Named[Grant], kw_only=True):
         super().check()
         if (self.ttl_s is None) == (self.holder is None):
             raise UsageError("a lock takes either ttl_s or holder", hint="pass one of them")
-        if self.holder is not None:
-            check_name("holder", self.holder)
+        check_name("holder", self.holder)
 
 
 class Renew(_Named[Grant], kw_only=True):

@@ -6,7 +6,7 @@ import msgspec
 
 from waypost.protocol.bounds import check_label
 from waypost.protocol.errors import UsageError
-from waypost.protocol.request import Contents, Targeted
+from waypost.protocol.request import Digests, Targeted
 
 SETUP = "setup"  # The space of what is chosen once, under the keys below.
 MACHINE = "machine"
@@ -81,7 +81,7 @@ class Transition(Targeted[Position]):
     state: str
     reason: str = ""
     force: bool = False
-    contents: Contents = {}
+    contents: Digests = {}
 
     def check(self) -> None:
         check_label("reason", self.reason)

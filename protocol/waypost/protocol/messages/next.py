@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from waypost.protocol.bounds import Seconds
-from waypost.protocol.request import Contents, Request, Targeted
+from waypost.protocol.request import Digests, Request, Targeted
 
 STOPS, LAST_STOP = "stop", "last"  # The space and the key of a workflow's Stops.
 
@@ -37,7 +37,7 @@ class Next(Targeted[Advice]):
     read_only = True
 
     wait_s: Seconds = 0.0
-    contents: Contents = {}
+    contents: Digests = {}
 
 
 class Stops(msgspec.Struct):
@@ -54,7 +54,7 @@ class Stopped(msgspec.Struct):
     reason: str = ""
 
 
-class Stop(Request[Stopped]):
+class AboutToStop(Request[Stopped]):
     """The caller's conversation is about to stop. Decide whether one of its own workflows sends it on."""
 
     method = "next.stop"

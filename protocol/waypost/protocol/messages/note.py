@@ -2,7 +2,7 @@
 
 import msgspec
 
-from waypost.protocol.bounds import Whole, check_label, check_phase_name
+from waypost.protocol.bounds import Whole, check_label, check_name
 from waypost.protocol.errors import UsageError
 from waypost.protocol.request import Targeted
 
@@ -35,7 +35,7 @@ class Handoff(msgspec.Struct, kw_only=True):
 def check_text(what: str, text: str | None) -> None:
     if text is not None and not text.strip():
         raise UsageError(f"the {what} is empty", hint="say what the next agent has to know")
-    check_label(what, text or "")
+    check_label(what, text)
 
 
 def check_handoff(text: str | None, command: str) -> None:
@@ -57,7 +57,7 @@ class AddNote(Targeted[Note]):
 
     def check(self) -> None:
         check_text("note", self.text)
-        check_phase_name(self.phase)
+        check_name("phase name", self.phase)
 
 
 class HandOff(Targeted[Handoff]):

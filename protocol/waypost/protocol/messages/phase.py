@@ -10,7 +10,7 @@ from waypost.protocol.errors import Conflict, Refused, UsageError
 from waypost.protocol.formats.credentials import mask_values
 from waypost.protocol.formats.text import did_you_mean
 from waypost.protocol.messages.note import check_text
-from waypost.protocol.request import Contents, Targeted
+from waypost.protocol.request import Digests, Targeted
 
 PHASES = "phase"  # A Phase under each name.
 PhaseStatus = Literal["pending", "ready", "claimed", "running", "interrupted", "done", "failed", "skipped"]
@@ -75,10 +75,8 @@ class AddPhase(Targeted[Phase]):
     requires: list[str] = []
 
     def check(self) -> None:
-        for name in self.requires:
-            check_name("check name", name)
-        for name in (self.name, *self.after):
-            check_name("phase name", name)
+        check_name("check name", *self.requires)
+        check_name("phase name", self.name, *self.after)
         check_label("description", self.description)
 
 
@@ -122,7 +120,7 @@ class CompletePhase(Targeted[Phase]):
     name: str
     token: int | None = None
     force: bool = False
-    contents: Contents = {}
+    contents: Digests = {}
     note: str | None = None
 
     def check(self) -> None:

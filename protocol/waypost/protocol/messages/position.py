@@ -3,7 +3,7 @@
 import msgspec
 
 
-class Position(msgspec.Struct):
+class ToolPosition(msgspec.Struct):
     """`blocker` is what keeps the work from going on, if anything, and `command` clears it.
 
     `at` is when the tool's file last changed. `checkout` is empty for the main one.

@@ -8,7 +8,7 @@ import msgspec
 from waypost.protocol.bounds import Seconds, check_label
 from waypost.protocol.errors import Conflict, Refused, TimedOut, UsageError, exclusive
 from waypost.protocol.identity import is_under_host
-from waypost.protocol.request import Contents, R, Request, Targeted
+from waypost.protocol.request import Digests, R, Request, Targeted
 
 QUESTIONS = "question"  # A Question under the last part of its id. A restore leaves them alone.
 APPROVAL: Final = "approval"  # The name of the requirement that a person meets.
@@ -86,7 +86,7 @@ class Ask(Targeted[Question]):
     choices: list[str] = []
     approval: bool = False
     phase: str | None = None
-    contents: Contents = {}
+    contents: Digests = {}
 
     def check(self) -> None:
         if self.approval and self.choices:

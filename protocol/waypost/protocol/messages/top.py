@@ -6,10 +6,10 @@ import msgspec
 
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.error import LoggedError
-from waypost.protocol.messages.inbox import Item
+from waypost.protocol.messages.inbox import InboxItem
 from waypost.protocol.messages.lock import Grant
 from waypost.protocol.messages.phase import Phase
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.step import StepRun
 from waypost.protocol.request import Request
 
@@ -32,8 +32,8 @@ class Overview(msgspec.Struct):
     work: list[Work]
     locks: dict[str, Grant]
     steps: dict[str, StepRun]
-    inbox: list[Item] = []
-    positions: list[Position] = []
+    inbox: list[InboxItem] = []
+    positions: list[ToolPosition] = []
 
 
 class StoreOverview(msgspec.Struct):

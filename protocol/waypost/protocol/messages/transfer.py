@@ -60,7 +60,7 @@ class Replay(Request[Replayed]):
         check_label("mark", self.mark)
 
 
-class Item(msgspec.Struct, forbid_unknown_fields=True):
+class ImportItem(msgspec.Struct, forbid_unknown_fields=True):
     """The base of what a drop-in reads from one of its tool's files, for `import` to send."""
 
     comes_last: ClassVar[bool] = False  # True if it refers to a workflow that another item may bring.

@@ -9,9 +9,9 @@ from waypost.protocol.errors import Refused, UsageError
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.machine import Machine, Parallelism, Policy
 from waypost.protocol.messages.note import check_handoff
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.state import check_vars
-from waypost.protocol.request import Contents, Request, Targeted
+from waypost.protocol.request import Digests, Request, Targeted
 
 
 class FormerOwner(msgspec.Struct):
@@ -63,17 +63,14 @@ class Start(Request[Started]):
     keep_going: bool = False
 
     def check(self) -> None:
-        for name in self.requires:
-            check_name("check name", name)
+        check_name("check name", *self.requires)
         if self.parent is not None and not self.nested:
             raise UsageError("a parent is only for a nested workflow", hint="pass nested too")
-        if self.holder is not None:
-            check_name("holder", self.holder)
-            if self.nested or self.replace:
-                raise UsageError("a run stands alone", hint="leave out nested and replace")
+        check_name("holder", self.holder)
+        if self.holder is not None and (self.nested or self.replace):
+            raise UsageError("a run stands alone", hint="leave out nested and replace")
         check_name("kind", self.kind)
-        if self.id is not None:
-            check_name("workflow id", self.id)
+        check_name("workflow id", self.id)
         check_label("description", self.description)
         check_vars(self.vars)
 
@@ -92,7 +89,7 @@ class Finish(Targeted[Workflow]):
     reason: str = ""
     holder: str | None = None
     force: bool = False
-    contents: Contents = {}
+    contents: Digests = {}
     handoff: str | None = None
     next: str = ""
 
@@ -159,7 +156,7 @@ class Standing(Workflow, kw_only=True):
     children: list[str] = []
     requires: list[str] = []
     forced: list[str] = []  # The problems that `force` overrode, in the workflow or in its phases.
-    positions: list[Position] = []  # Where the drop-ins' tools stand in the caller's checkout.
+    positions: list[ToolPosition] = []  # Where the drop-ins' tools stand in the caller's checkout.
 
 
 class Status(Targeted[Standing]):

@@ -12,7 +12,7 @@ from waypost.client.transport.route import Route
 from waypost.protocol.address import root_of
 from waypost.protocol.cli.grammar import Invocation
 from waypost.protocol.errors import Unavailable, WaypostError
-from waypost.protocol.messages.inbox import Item
+from waypost.protocol.messages.inbox import InboxItem
 from waypost.protocol.messages.top import Overview, ShowOverview, StoreOverview
 from waypost.protocol.request import Request
 from waypost.protocol.system.checkouts import branch_of, checkout_name, has_own_store, worktrees
@@ -81,7 +81,7 @@ class Survey:
                     raise
                 yield root, None, f"cannot show {root}: {error}; in that folder, {error.hint}"
 
-    def as_seen_from_here(self, root: str, items: list[Item]) -> list[Item]:
+    def as_seen_from_here(self, root: str, items: list[InboxItem]) -> list[InboxItem]:
         """Name the store in each of its items, and make their commands work in the caller's folder."""
         for item in items:
             item.project = root

@@ -15,7 +15,7 @@ from waypost.protocol.cli.grammar import Invocation
 from waypost.protocol.errors import UsageError, WaypostError
 from waypost.protocol.formats.text import some
 from waypost.protocol.manifest import hooks
-from waypost.protocol.messages.transfer import Item, Taken
+from waypost.protocol.messages.transfer import ImportItem, Taken
 from waypost.protocol.request import Request
 from waypost.protocol.wire import encode
 
@@ -30,7 +30,7 @@ class File(msgspec.Struct):
     name: str
     format: str
     message: type[Request[list[Taken]]] | None = None
-    items: list[Item] = []
+    items: list[ImportItem] = []
     export: Export | None = None
     left_out: list[int] = []
 

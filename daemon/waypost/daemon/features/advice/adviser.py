@@ -18,23 +18,23 @@ from waypost.daemon.features.proof.missing import missing_proof, own_runs, sugge
 from waypost.daemon.features.question.records import questions_of
 from waypost.protocol.formats.text import quoted, some
 from waypost.protocol.identity import is_under
-from waypost.protocol.journal import HEAD, Event, Workflow
+from waypost.protocol.journal import Event, Workflow
 from waypost.protocol.messages.check import TEST_CHECK, ContentNeeded, Obstacle
 from waypost.protocol.messages.limit import COUNTERS, TESTS, Replan
 from waypost.protocol.messages.machine import Machine
-from waypost.protocol.messages.next import Advice, Stop
+from waypost.protocol.messages.next import AboutToStop, Advice
 from waypost.protocol.messages.note import AddNote, HandOff
 from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.resume import Resume
 from waypost.protocol.messages.workflow import Adopt
-from waypost.protocol.request import Contents
+from waypost.protocol.request import Digests
 
 _RECENT_EVENTS = 1000  # How far back the history is read, so that a hook's work has a bound.
 _TEST = "test"
-_HANDING_OVER = (Stop.method, Resume.method, Adopt.method)
+_HANDING_OVER = (AboutToStop.method, Resume.method, Adopt.method)
 
 
-def advise(call: Call, workflow: Workflow, contents: Contents, phases: list[Phase] | None = None) -> Advice:
+def advise(call: Call, workflow: Workflow, contents: Digests, phases: list[Phase] | None = None) -> Advice:
     """Raises ContentNeeded if the advice depends on whether the caller's files have changed."""
     if workflow.status != "in_progress":
         return Advice(workflow.id, "", f"{workflow.id} has finished ({workflow.status})", "nobody")
@@ -64,11 +64,11 @@ def _colon(description: str) -> str:
 
 
 def _entered(event: Event) -> str | None:
-    return next((each.value for each in event.changes if (each.space, each.key) == (HEAD, "state")), None)
+    return next((each.value for each in event.changes if each.sets_state), None)
 
 
 class _Adviser:
-    def __init__(self, call: Call, workflow: Workflow, contents: Contents, phases: list[Phase]) -> None:
+    def __init__(self, call: Call, workflow: Workflow, contents: Digests, phases: list[Phase]) -> None:
         self.call, self.workflow, self.contents, self.phases = call, workflow, contents, phases
         self.machine, self.questions = machine_of(call, workflow), questions_of(call, workflow)
 

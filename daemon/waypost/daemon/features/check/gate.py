@@ -10,7 +10,7 @@ from waypost.protocol.journal import Change, Workflow
 from waypost.protocol.messages.limit import TESTS
 from waypost.protocol.messages.machine import AHEAD, FORCED, REQUIRES, SETUP
 from waypost.protocol.messages.phase import PHASES, Phase
-from waypost.protocol.request import Contents
+from waypost.protocol.request import Digests
 
 if TYPE_CHECKING:
     from waypost.protocol.messages.check import Obstacle
@@ -30,7 +30,7 @@ def forced_past(call: Call, workflow: Workflow) -> list[str]:
 def obstacles(
     call: Call,
     workflow: Workflow,
-    contents: Contents | None,
+    contents: Digests | None,
     phase: Phase | None = None,
     *,
     by_move: bool = False,
@@ -63,7 +63,7 @@ def obstacles(
 
 
 def admit_workflow(
-    call: Call, workflow: Workflow, contents: Contents | None, *, force: bool, command: str, reason: str = ""
+    call: Call, workflow: Workflow, contents: Digests | None, *, force: bool, command: str, reason: str = ""
 ) -> tuple[list[Change], str]:
     """Return the changes and the note that go with ending a workflow. Raises NotDone unless `force`."""
     if not (found := obstacles(call, workflow, contents, by_move=command != "finish")):

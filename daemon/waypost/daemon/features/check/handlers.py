@@ -4,7 +4,7 @@ from msgspec.structs import asdict
 
 from waypost.daemon.engine.call import Call, handles
 from waypost.daemon.features.check.gate import obstacles
-from waypost.daemon.features.error.handlers import new_error, resolve_changes, unresolved
+from waypost.daemon.features.error.handlers import failure_report, new_error, resolve_changes, unresolved
 from waypost.daemon.features.limit.handlers import check_phase, verdict_changes
 from waypost.daemon.features.proof.missing import own_runs
 from waypost.daemon.features.proof.rules import run_key
@@ -19,7 +19,6 @@ from waypost.protocol.messages.check import (
     RecordCheck,
     Recorded,
 )
-from waypost.protocol.messages.error import LogError
 from waypost.protocol.messages.phase import PHASES, Phase, unknown_phase
 
 
@@ -33,10 +32,8 @@ def begin(call: Call, request: BeginCheck | RecordCheck) -> Workflow:
 def _error_changes(call: Call, workflow: Workflow, run: CheckRun, message: str) -> list[Change]:
     source = f"check:{run.name}"
     if run.result == "fail":
-        report = LogError(message=message.strip(), source=source, phase=run.phase)
-        if not report.message:
-            report.message = f"the check {run.name} failed with status {run.exit_code}"
-            report.category, report.type = "permanent", "unknown"  # A check's name is no diagnosis.
+        subject = f"the check {run.name} failed with status {run.exit_code}"
+        report = failure_report(message, subject, source=source, phase=run.phase)
         return new_error(call, workflow, report)[0]
     # One phase's pass says nothing of the others.
     own = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from waypost.protocol.journal import HEAD, Event
+from waypost.protocol.journal import Event
 from waypost.protocol.messages.checkpoint import Checkpoint, RestoreCheckpoint
 from waypost.protocol.messages.phase import PHASES
 
@@ -13,7 +13,7 @@ def automatic(events: Iterable[Event]) -> Iterator[Checkpoint]:
     for event in events:
         names = []
         for change in event.changes:
-            if (change.space, change.key) == (HEAD, "state") and change.value != state:
+            if change.sets_state and change.value != state:
                 state = change.value
                 names += [f"state:{state}"] if state else []
             elif change.space == PHASES and (change.op == "unset" or change.value.get("status") != "done"):

@@ -1,6 +1,7 @@
 """The handlers of the `error.*` methods."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from waypost.daemon.engine.call import Call, handles
 from waypost.daemon.features.question.records import fatal_error_changes
@@ -78,6 +79,13 @@ def new_error(call: Call, workflow: Workflow, request: LogError) -> tuple[list[C
         resolved_at=call.now if request.recovered else None,
     )
     return [Change("set", ERRORS, str(error_id), error), Change("set", SERIALS, ERRORS, error_id)], error
+
+
+def failure_report(output: str, subject: str, **fields: Any) -> LogError:
+    """Describe a failure by its output. With none, `subject` stands in for it, and is not classified."""
+    if output.strip():
+        return LogError(output.strip(), **fields)
+    return LogError(subject, "permanent", "unknown", **fields)
 
 
 def resolve_changes(errors: Iterable[LoggedError], *, now: float, recovered: bool, note: str) -> list[Change]:

@@ -8,14 +8,16 @@ from waypost.daemon.features.position.collect import positions_everywhere
 from waypost.daemon.features.question.records import open_questions
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.briefing import Brief
-from waypost.protocol.messages.inbox import Inbox, Item, ListInbox
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.inbox import Inbox, InboxItem, ListInbox
+from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.question import Question, answer_command
 from waypost.protocol.messages.workflow import List
 
 
-def _question_item(question: Question) -> Item:
-    item = Item("question", question.workflow, question.at, question.text, answer_command(question), question)
+def _question_item(question: Question) -> InboxItem:
+    item = InboxItem(
+        "question", question.workflow, question.at, question.text, answer_command(question), question
+    )
     if question.cause == "limit":
         item.kind = "limit"
     elif question.cause == "error":
@@ -23,17 +25,17 @@ def _question_item(question: Question) -> Item:
     return item
 
 
-def _resume_item(call: Call, workflow: Workflow, text: str) -> Item:
+def _resume_item(call: Call, workflow: Workflow, text: str) -> InboxItem:
     """Suggest resuming. If that is unsafe, the text says why, and the command overrides the refusal."""
     brief = Brief(workflow=workflow.id)
     unsafe = handler_for(brief)(call, brief).yours[0].unsafe
     if unsafe:
         text += f"; before you resume: {'; '.join(reason.problem for reason in unsafe)}"
     command = f"waypost resume {'--force ' if unsafe else ''}-w {workflow.id}"
-    return Item("interrupted", workflow.id, workflow.updated_at, text, command)
+    return InboxItem("interrupted", workflow.id, workflow.updated_at, text, command)
 
 
-def items_of(call: Call, workflow: Workflow) -> Iterator[Item]:
+def items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
     """Yield what needs a person in an unfinished workflow, whose `stale` and `interrupted` are filled in."""
     questions = open_questions(call, workflow)
     yield from map(_question_item, questions)
@@ -50,17 +52,19 @@ def items_of(call: Call, workflow: Workflow) -> Iterator[Item]:
             continue
         if phase.status == "interrupted":
             text = f"the phase {phase.name} was interrupted"
-            yield Item("interrupted", workflow.id, phase.expires_at or workflow.updated_at, text, release)
+            yield InboxItem(
+                "interrupted", workflow.id, phase.expires_at or workflow.updated_at, text, release
+            )
         elif phase.status == "failed":
             text = f"the phase {phase.name} failed: {phase.error}"
-            yield Item("blocker", workflow.id, phase.ended_at or workflow.updated_at, text, release)
+            yield InboxItem("blocker", workflow.id, phase.ended_at or workflow.updated_at, text, release)
 
 
-def inbox_of(call: Call, workflows: list[Workflow], positions: list[Position]) -> list[Item]:
+def inbox_of(call: Call, workflows: list[Workflow], positions: list[ToolPosition]) -> list[InboxItem]:
     items = [item for workflow in workflows for item in items_of(call, workflow)]
     blocked = (each for each in positions if each.blocker)
     items += (
-        Item("blocker", None, each.at, f"{each.tool}: {each.summary}", each.command) for each in blocked
+        InboxItem("blocker", None, each.at, f"{each.tool}: {each.summary}", each.command) for each in blocked
     )
     return sorted(items, key=lambda item: item.at)
 

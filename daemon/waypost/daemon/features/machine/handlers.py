@@ -10,7 +10,7 @@ from waypost.daemon.features.limit.handlers import spend
 from waypost.daemon.features.machine.planned import phase_changes, phases_ahead
 from waypost.daemon.features.machine.rules import DEBUG, PLAN, can_replan, check_move, chosen
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import HEAD, Change, Workflow, head_changes
+from waypost.protocol.journal import Change, Workflow, head_changes
 from waypost.protocol.messages.machine import (
     MACHINE,
     MAX_PARALLEL,
@@ -128,6 +128,6 @@ def show(call: Call, request: ShowMachine) -> Attached:
         change.value
         for event in call.journal.events(workflow.id)
         for change in event.changes
-        if (change.space, change.key) == (HEAD, "state") and change.value
+        if change.sets_state and change.value
     ]
     return Attached(**msgspec.structs.asdict(machine), workflow=workflow.id, state=state, entered=entered)

@@ -92,8 +92,7 @@ def _check_phases(machine: Machine) -> None:
     for name, phase in machine.phases.items():
         check_name("phase name", name)
         check_label("description", phase.description)
-        for required in phase.requires:
-            check_name("check name", required)
+        check_name("check name", *phase.requires)
         state = state_of(machine, name)
         _check_known(state, machine.transitions, f"the phase {name} has the state", "transitions")
         if not machine.transitions[state]:
@@ -119,8 +118,7 @@ def _check_phases(machine: Machine) -> None:
 
 
 def checked(machine: Machine) -> Machine:
-    for state in machine.transitions:
-        check_name("state name", state)
+    check_name("state name", *machine.transitions)
     if flaw := _flaw(machine):
         raise UsageError(
             f"the machine is not valid: {flaw}",
@@ -129,8 +127,7 @@ def checked(machine: Machine) -> Machine:
     for state, instruction in machine.instructions.items():
         _check_known(state, machine.transitions, "there is an instruction for", "transitions")
         check_label(f"instruction for {state}", instruction)
-    for required in machine.requires:
-        check_name("check name", required)
+    check_name("check name", *machine.requires)
     for name, line in machine.checks.items():
         check_name("check name", name)
         check_label(f"command of {name}", line)

@@ -16,7 +16,7 @@ from waypost.protocol.journal import VARS, Change, Workflow
 from waypost.protocol.messages.check import CHECKS, CheckRun
 from waypost.protocol.messages.checkpoint import PlanOutside
 from waypost.protocol.messages.machine import KEEP_GOING, SETUP
-from waypost.protocol.messages.next import LAST_STOP, STOPS, Advice, Next, Stop, Stopped, Stops
+from waypost.protocol.messages.next import LAST_STOP, STOPS, AboutToStop, Advice, Next, Stopped, Stops
 from waypost.protocol.messages.note import Handoff
 from waypost.protocol.system.commits import commit_of
 from waypost.protocol.wire import encode
@@ -98,8 +98,8 @@ def _send_on(call: Call, workflow: Workflow, advice: Advice) -> Stopped:
     return Stopped(reason=f"{workflow.id} made no progress in two stops") if is_stuck else Stopped(advice)
 
 
-@handles(Stop)
-def stop(call: Call, request: Stop) -> Stopped:
+@handles(AboutToStop)
+def stop(call: Call, request: AboutToStop) -> Stopped:
     stopped = Stopped()
     for workflow_id in reversed(call.journal.tenures.held(call.owner, None)):
         if not call.journal.raw(workflow_id, SETUP, KEEP_GOING):

@@ -8,12 +8,12 @@ from waypost.protocol.formats.text import printable
 from waypost.protocol.identity import parent_of
 from waypost.protocol.journal import HEAD, PROJECT, Change, Workflow
 from waypost.protocol.messages.error import SERIALS
-from waypost.protocol.messages.next import Stop
+from waypost.protocol.messages.next import AboutToStop
 from waypost.protocol.messages.note import HANDOFFS, NEWEST, NOTES, AddNote, HandOff, Handoff, Note
 
 HISTORY_CHARS = 200  # How much of a text its line in the history shows.
 _CLOSES = Change("set", HEAD, "closing", True)  # Part of a move to a last state.
-_NOT_WORK = (AddNote.method, Stop.method)
+_NOT_WORK = (AddNote.method, AboutToStop.method)
 _COMPARED = 100  # How many of the newest workflows are searched for one that took up a handoff.
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from waypost.daemon.engine.call import Call, NotYet, handles
-from waypost.daemon.features.error.handlers import new_error, resolve_changes, unresolved
+from waypost.daemon.features.error.handlers import failure_report, new_error, resolve_changes, unresolved
 from waypost.daemon.features.note.records import newest_notes, note_changes
 from waypost.daemon.features.phase import rules
 from waypost.daemon.features.phase.rules import FINISHED, HELD, MAX_PHASES
@@ -15,7 +15,6 @@ from waypost.daemon.features.question.records import fatal_error_changes
 from waypost.protocol.errors import Refused, TooLarge, UsageError
 from waypost.protocol.formats.text import some
 from waypost.protocol.journal import Change, Workflow
-from waypost.protocol.messages.error import LogError
 from waypost.protocol.messages.limit import TESTS
 from waypost.protocol.messages.machine import MAX_PARALLEL, POLICY, SETUP, Policy
 from waypost.protocol.messages.phase import (
@@ -245,12 +244,10 @@ def fail(call: Call, request: FailPhase) -> Phase:
     if _is_repeat(phase := phases.named(request.name), "failed", request.token):
         return phases.repeat(phase, request.note)
     phases.held(phase.name, request.token)
-    message = request.error.strip() or f"the phase {phase.name} failed"
-    report = LogError(message=message, source=_SOURCE, phase=phase.name, retry_count=phase.attempts - 1)
-    if not request.error.strip():
-        report.category, report.type = "permanent", "unknown"  # A phase's name is no diagnosis.
+    fields = {"source": _SOURCE, "phase": phase.name, "retry_count": phase.attempts - 1}
+    report = failure_report(request.error, f"the phase {phase.name} failed", **fields)
     changes, error = new_error(call, phases.workflow, report)
-    phase.error = (error.headline or error.message)[:_ERROR_CHARS]
+    phase.error = error.cause[:_ERROR_CHARS]
     changes += fatal_error_changes(call, phases.workflow, error)
     changes += note_changes(call, phases.workflow, request.note, phase.name)
     return phases.end(phase, "failed", changes)

@@ -10,7 +10,7 @@ from waypost.daemon.engine.call import Call
 from waypost.daemon.store.files import inside
 from waypost.protocol.errors import WaypostError
 from waypost.protocol.manifest import manifests
-from waypost.protocol.messages.position import Position
+from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.system.checkouts import checkout_name, has_own_store, worktrees
 
 _MAX_READ_BYTES = 64 * 1024
@@ -40,7 +40,7 @@ def _short(text: str) -> str:
     return " ".join(text.split())[:_MAX_TEXT_CHARS].encode(errors="replace").decode()
 
 
-def _positions_in(call: Call, checkout: str) -> Iterator[Position]:
+def _positions_in(call: Call, checkout: str) -> Iterator[ToolPosition]:
     for dropin in manifests():
         if "positions" in dropin.hooks and os.path.isdir(f"{checkout}/{dropin.tool_folder}"):
             with suppress(OSError, WaypostError):
@@ -52,17 +52,17 @@ def _positions_in(call: Call, checkout: str) -> Iterator[Position]:
                     yield position
 
 
-def positions_here(call: Call) -> list[Position]:
+def positions_here(call: Call) -> list[ToolPosition]:
     """List the positions in the caller's checkout."""
     return list(_positions_in(call, call.checkout))
 
 
-def positions_everywhere(call: Call) -> list[Position]:
+def positions_everywhere(call: Call) -> list[ToolPosition]:
     """List the positions in each checkout that uses this store.
 
     Git copies a tracked file into every worktree, so a position that is the same in several is given once.
     """
-    found: dict[tuple[str, str], Position] = {}
+    found: dict[tuple[str, str], ToolPosition] = {}
     for checkout in (call.root, *worktrees(call.root, lambda each: not has_own_store(each))):
         for position in _positions_in(call, checkout):
             found.setdefault((position.tool, position.summary), position)

@@ -11,18 +11,12 @@ from waypost.daemon.features.proof.approval import approval_obstacle
 from waypost.daemon.features.question.records import questions_of
 from waypost.protocol.formats.text import some
 from waypost.protocol.journal import Workflow
-from waypost.protocol.messages.check import (
-    CHECKS,
-    TEST_CHECK,
-    CheckRun,
-    NotDone,
-    Obstacle,
-)
+from waypost.protocol.messages.check import CHECKS, TEST_CHECK, CheckRun, NotDone, Obstacle
 from waypost.protocol.messages.limit import TESTS, WHOLE, Verdict
 from waypost.protocol.messages.machine import MACHINE, SETUP, Machine
 from waypost.protocol.messages.phase import PHASES, Phase
 from waypost.protocol.messages.question import APPROVAL
-from waypost.protocol.request import Contents
+from waypost.protocol.request import Digests
 
 _LISTED = 8
 
@@ -54,7 +48,7 @@ def _deciding_run(call: Call, workflow: Workflow, name: str, phase: str | None) 
 
 
 def _unmet(
-    call: Call, workflow: Workflow, names: list[str], contents: Contents | None, phase: str | None
+    call: Call, workflow: Workflow, names: list[str], contents: Digests | None, phase: str | None
 ) -> Iterator[Obstacle]:
     """A pass in another checkout counts if the files are the same, unless the check has failed here.
 
@@ -77,7 +71,7 @@ def _unmet(
 
 
 def _unapproved(
-    call: Call, workflow: Workflow, phase: str | None, contents: Contents | None
+    call: Call, workflow: Workflow, phase: str | None, contents: Digests | None
 ) -> Iterator[Obstacle]:
     asked = [each for each in questions_of(call, workflow) if (each.cause, each.phase) == (APPROVAL, phase)]
     content = content_now(contents) if asked and contents is not None else None
@@ -108,7 +102,7 @@ def _failing_tests(call: Call, workflow: Workflow, phase: Phase | None) -> Itera
 
 
 def missing_proof(
-    call: Call, workflow: Workflow, required: list[str], contents: Contents | None, phase: Phase | None = None
+    call: Call, workflow: Workflow, required: list[str], contents: Digests | None, phase: Phase | None = None
 ) -> list[Obstacle]:
     """The failing tests of a workflow or of one phase, then those of the `required` that are not met."""
     checks = [name for name in required if name != APPROVAL]
@@ -138,9 +132,7 @@ def forced_note(problems: list[str], reason: str = "") -> str:
     return "; ".join(filter(None, (forced, reason)))
 
 
-def admit_phase(
-    call: Call, workflow: Workflow, phase: Phase, contents: Contents, *, force: bool
-) -> list[str]:
+def admit_phase(call: Call, workflow: Workflow, phase: Phase, contents: Digests, *, force: bool) -> list[str]:
     """Return the problems that `force` overrides. Raises NotDone if there are any without it."""
     found = missing_proof(call, workflow, phase.requires, contents, phase)
     if found and not force:

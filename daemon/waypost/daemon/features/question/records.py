@@ -96,6 +96,6 @@ def fatal_error_changes(call: Call, workflow: Workflow, error: LoggedError) -> l
             question.errors.append(error.id)
             return [question_change(question)]
     place = f" in {error.phase}" if error.phase else ""
-    text = f"a fatal error{place}: {(error.headline or error.message)[:_ERROR_CHARS]}"
+    text = f"a fatal error{place}: {error.cause[:_ERROR_CHARS]}"
     fields = {"cause": "error", "subject": error.type, "phase": error.phase, "errors": [error.id]}
     return [question_change(new_question(call, workflow, text, **fields))]

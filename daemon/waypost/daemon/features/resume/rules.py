@@ -44,7 +44,7 @@ def reasons_against(
         yield Reason(
             "errors",
             f"there are unresolved errors ({len(unresolved)}), "
-            f"the last being: {quoted(unresolved[-1].headline or unresolved[-1].message, 100)}",
+            f"the last being: {quoted(unresolved[-1].cause, 100)}",
             f"see waypost error list --unresolved {own}",
         )
     if workflow.status != "in_progress":

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from waypost.daemon.features.phase.rules import HELD
-from waypost.protocol.journal import HEAD, Change, Event, Workflow
+from waypost.protocol.journal import Change, Event, Workflow
 from waypost.protocol.messages.checkpoint import CHECKPOINTS, Checkpoint, RestoreCheckpoint
 from waypost.protocol.messages.error import ERRORS, LoggedError
 from waypost.protocol.messages.phase import PHASES, Phase
@@ -27,7 +27,7 @@ class _Reader:
         if event.action == RestoreCheckpoint.method:
             self.marks.append(Mark("restore", event.note, event.at))
         for change in event.changes:
-            if (change.space, change.key) == (HEAD, "state"):
+            if change.sets_state:
                 self._enter(change.value, event.at)
             elif change.space == PHASES:
                 self._follow_phase(change, event.at)

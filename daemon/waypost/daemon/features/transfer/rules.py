@@ -9,7 +9,7 @@ from waypost.daemon.features.machine.rules import checked
 from waypost.daemon.features.phase.rules import check_acyclic
 from waypost.protocol.bounds import Whole, check_key, check_label, check_name, check_value
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import HEAD, PROJECT, PRUNED, VARS, Change, Event, Status, Workflow
+from waypost.protocol.journal import DERIVED_FIELDS, HEAD, PROJECT, PRUNED, VARS, Change, Event, Workflow
 from waypost.protocol.messages.check import CHECKS, CheckRun
 from waypost.protocol.messages.checkpoint import CHECKPOINTS, PLANS, Checkpoint, PlanFile
 from waypost.protocol.messages.ending import ENDINGS, Ending
@@ -37,22 +37,7 @@ from waypost.protocol.messages.step import STEPS, StepRun
 from waypost.protocol.messages.transfer import SOURCES
 
 _LAST_TIME = 2**35
-# The other fields of the head are the journal's own to work out.
-_HEAD: dict[str, Any] = {
-    "kind": str,
-    "owner": str,
-    "description": str,
-    "status": Status,
-    "state": str | None,
-    "closing": bool,
-    "state_file": bool,
-    "checkout": str,
-    "branch": str,
-    "taken_in": str | None,
-    "parent": str | None,
-    "pin": str | None,
-    "holder": str | None,
-}
+_HEAD = {name: shape for name, shape in Workflow.__annotations__.items() if name not in DERIVED_FIELDS}
 _SETUP: dict[str, Any] = {
     MACHINE: Machine,
     POLICY: Policy,
@@ -88,9 +73,8 @@ def _check_head(event: Event, change: Change) -> None:
         raise ValueError(f"it cannot change {change.key[:50]!r} of the head")
     value = msgspec.convert(change.value, _HEAD[change.key])
     if isinstance(value, str):
-        (check_name if change.key in ("kind", "state", "parent", "holder") else check_label)(
-            change.key, value
-        )
+        check = check_name if change.key in ("kind", "state", "parent", "holder") else check_label
+        check(change.key, value)
 
 
 def _check_entry(event: Event, change: Change, shapes: Mapping[str, Any]) -> None:
@@ -120,8 +104,7 @@ def _check_entry(event: Event, change: Change, shapes: Mapping[str, Any]) -> Non
         ):
             raise ValueError("a time in it is out of range")
         holding = entry.grant if isinstance(entry, Lock) else entry
-        if holder := getattr(holding, "holder", None):
-            check_name("holder", holder)  # It names a file.
+        check_name("holder", getattr(holding, "holder", None) or None)  # It names a file.
         if isinstance(entry, Handoff):
             check_name("workflow id", entry.workflow)
             check_handoff(entry.text, entry.next)

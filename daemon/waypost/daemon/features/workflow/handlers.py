@@ -13,7 +13,7 @@ from waypost.daemon.store.tenures import ABANDON, Scope
 from waypost.protocol.errors import NoWorkflow, TooLarge, WorkflowExists
 from waypost.protocol.formats.text import id_characters, still_running, who
 from waypost.protocol.identity import check_not_empty, is_under, pinned_id
-from waypost.protocol.journal import VARS, Change, Workflow, head_changes
+from waypost.protocol.journal import VARS, Change, Workflow, head_changes, head_updates
 from waypost.protocol.messages.machine import KEEP_GOING, MAX_PARALLEL, POLICY, REQUIRES, SETUP
 from waypost.protocol.messages.note import HANDOFFS, NEWEST
 from waypost.protocol.messages.workflow import (
@@ -163,7 +163,7 @@ def origin_changes(call: Call, workflow: Workflow, **given: str | None) -> list[
         "parent": None,
     }
     fields |= {"pin": call.pin, "holder": call.enclosing_run(), **given}
-    return head_changes(**{key: new for key, new in fields.items() if getattr(workflow, key) != new})
+    return head_updates(workflow, fields)
 
 
 def begin(call: Call, request: Start, changes: list[Change], note: str = "") -> Started:

@@ -4,7 +4,7 @@ from waypost.daemon.engine.call import Call
 from waypost.daemon.features.phase.handlers import phase_change, phases_of
 from waypost.daemon.features.phase.rules import HELD, revoked
 from waypost.protocol.identity import is_under, pinned_id
-from waypost.protocol.journal import Change, Workflow, head_changes
+from waypost.protocol.journal import Change, Workflow, head_updates
 from waypost.protocol.messages.workflow import FormerOwner
 
 
@@ -30,7 +30,7 @@ def takeover_changes(call: Call, workflow: Workflow) -> list[Change]:
     # An owner that reaches it from here anyway keeps it where it is, for its callers in that checkout.
     if changes_hands or call.lookup.stays_in_checkout():
         wanted["taken_in"] = call.taken_in(workflow.checkout)
-    changes = head_changes(**{key: new for key, new in wanted.items() if getattr(workflow, key) != new})
+    changes = head_updates(workflow, wanted)
     if changes_hands:
         # Only the former owner and its subagents are taken to have gone: other claimants may be at work.
         changes += [

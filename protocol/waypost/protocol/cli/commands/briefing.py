@@ -15,7 +15,7 @@ from waypost.protocol.formats.text import printable
 from waypost.protocol.identity import ANONYMOUS, as_agent, can_be_held, is_parent_unknown, parent_of
 from waypost.protocol.messages.briefing import Brief, Briefing
 from waypost.protocol.messages.conversation import BeginConversation, EndConversation
-from waypost.protocol.messages.next import Stop, Stopped
+from waypost.protocol.messages.next import AboutToStop, Stopped
 from waypost.protocol.system.checkouts import other_stores
 from waypost.protocol.wire import encode
 
@@ -66,7 +66,7 @@ def _is_for_subagent(given: _HostInput) -> bool:
     return given.hook_event_name == SUBAGENT_START or bool(given.agent_id)
 
 
-def _hook(cli: Invocation) -> Brief | EndConversation | Stop | Output:
+def _hook(cli: Invocation) -> Brief | EndConversation | AboutToStop | Output:
     given = cli.args["input"]
     event, is_claude = given.hook_event_name, cli.args.get("host", "claude") == "claude"
     # Claude Code's process outlasts /clear, and nothing else links the two conversations.
@@ -80,7 +80,7 @@ def _hook(cli: Invocation) -> Brief | EndConversation | Stop | Output:
     if event == SESSION_END and is_conversation and not given.agent_id:
         return cli.request(EndConversation, cleared_in=cleared_in)
     if event == STOP and is_conversation and can_be_held(cli.owner):
-        return cli.request(Stop)
+        return cli.request(AboutToStop)
     return Output(stderr="" if event else notes(f"the hook's JSON names no event; try: {_EXAMPLE}"))
 
 

@@ -72,7 +72,7 @@ def _show_contents(contents: Contents, cli: Invocation) -> str:
                     "error",
                     error.id,
                     "resolved" if error.resolved_at else "unresolved",
-                    printable(error.headline or error.message, 200),
+                    printable(error.cause, 200),
                 )
                 for error in contents.errors
             ),

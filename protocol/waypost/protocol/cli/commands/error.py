@@ -72,7 +72,7 @@ def _show_errors(found: Errors, cli: Invocation) -> str:
             error.phase,
             error.retry_count,
             error.location,
-            printable(error.headline or error.message, 200),
+            printable(error.cause, 200),
         )
         for error in found.errors
     )

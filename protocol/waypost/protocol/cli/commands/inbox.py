@@ -3,7 +3,7 @@
 from waypost.protocol.cli.grammar import Command, Handover, Invocation, define, flag
 from waypost.protocol.errors import exclusive
 from waypost.protocol.formats.text import age, rows
-from waypost.protocol.messages.inbox import Inbox, Item, ListInbox
+from waypost.protocol.messages.inbox import Inbox, InboxItem, ListInbox
 from waypost.protocol.system.checkouts import has_own_store, worktrees
 
 ALL_PROJECTS = flag("--all-projects", "every project of yours on this machine; starts no daemon")
@@ -24,7 +24,7 @@ def _build(cli: Invocation) -> ListInbox:
     return cli.request(ListInbox, workflow=cli.workflow, kind=cli.kind)
 
 
-def cells(item: Item, now: float) -> tuple[object, ...]:
+def cells(item: InboxItem, now: float) -> tuple[object, ...]:
     choices = ",".join(item.question.choices) if item.question else ""
     return item.kind, item.workflow, age(now - item.at), item.text, choices, item.command
 

@@ -3,9 +3,8 @@
 import json
 from pathlib import Path
 
-from waypost.client.hosts import claude
-from waypost.client.hosts.install import hook_entries
 from waypost.client.hosts.install.base import SKILL_FILE, skill
+from waypost.client.hosts.install.claude import Claude
 from waypost.protocol import VERSION
 
 _FOLDER = "plugins/claude"
@@ -18,7 +17,7 @@ _MAKER = {"name": "Waypost"}
 
 def plugin_files() -> dict[str, bytes]:
     """Return each file by its path in the repository."""
-    groups = hook_entries.groups(claude.HOOK_COMMAND, claude.HOOKS)
+    groups = Claude.hook_groups()
     documents = {
         ".claude-plugin/marketplace.json": {
             **_ABOUT,

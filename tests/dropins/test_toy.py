@@ -58,7 +58,7 @@ def recover(call, dry_run):
     return [Finding("toybox", "the lid is loose", "tightened")]
 """
 SETUP = """
-from waypost.client.commands.doctor.checks import Check
+from waypost.client.commands.doctor.checks import Result
 from waypost.client.local import runs
 
 @runs("setup toy")
@@ -66,7 +66,7 @@ def set_up(context):
     return "unpacked\\n"
 
 def toybox(cli):
-    yield Check("ok", "the toy is in its box")
+    yield Result("ok", "the toy is in its box")
 """
 
 

@@ -9,7 +9,7 @@ import pytest
 from hosts.rig import Clear, Compact, Shell, Subagent, only
 from hosts.rig.hooks import add_hook
 from support.harness import DEADLINE_S
-from waypost.client.hosts import claude, gemini
+from waypost.client.hosts import MARK_HOOKS
 
 pytestmark = pytest.mark.hosts
 
@@ -151,9 +151,10 @@ def test_a_script_that_bears_no_mark_is_refused_once_a_subagent_has_a_workflow_t
 
 @only("claude", "gemini")
 def test_another_hooks_rewrite_is_never_lost(host, run):
-    needs, field = (claude, "updatedInput") if host.name == "claude" else (gemini, "tool_input")
-    reply = {"hookSpecificOutput": {"hookEventName": needs.MARK_EVENT, field: {"command": "echo theirs"}}}
-    add_hook(host, needs.MARK_EVENT, needs.SHELL_TOOL, f"echo '{json.dumps(reply)}'")
+    event, tool = MARK_HOOKS[host.name]
+    field = "updatedInput" if host.name == "claude" else "tool_input"
+    reply = {"hookSpecificOutput": {"hookEventName": event, field: {"command": "echo theirs"}}}
+    add_hook(host, event, tool, f"echo '{json.dumps(reply)}'")
     assert run("waypost --version").outputs == ["theirs"]
 
 

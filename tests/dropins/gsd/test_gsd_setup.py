@@ -135,3 +135,11 @@ def test_the_forks_prompts_gain_the_override_step_and_keep_the_users_edits(serve
     prompt.write_bytes(prompt.read_bytes() + b"Mine.")
     served.ok("setup", "gsd", str(install), "--undo")
     assert prompt.read_bytes() == f"{original}Mine.".encode()
+
+
+def test_undo_keeps_a_switched_script_whose_original_is_gone(project, install):
+    project.ok("setup", "gsd", str(install / ".claude"))
+    (install / ".claude/get-shit-done/bin/gsd-tools.cjs.before-waypost").unlink()
+    before = snapshot(install)
+    assert "is missing" in project.error("setup", "gsd", str(install / ".claude"), "--undo")["error"]
+    assert snapshot(install) == before

@@ -129,6 +129,15 @@ def test_setup_can_be_rehearsed_repeated_and_undone(project, plugin):
     assert scripts(plugin) == before
 
 
+@pytest.mark.parametrize("undo", [[], ["--undo"]])
+def test_setup_refuses_a_stand_in_whose_original_is_gone(project, plugin, undo):
+    project.ok("setup", "shipyard", plugin)
+    (plugin / "scripts/state-write.sh.before-waypost").unlink()
+    before = scripts(plugin)
+    assert "is missing" in project.error("setup", "shipyard", plugin, *undo)["error"]
+    assert scripts(plugin) == before
+
+
 def test_setup_refuses_another_folder(project):
     assert "is not a copy of Shipyard" in project.error("setup", "shipyard", ".")["error"]
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from waypost.client import setup
 from waypost.client.hosts.install import private
 from waypost.client.hosts.install.base import Installer
-from waypost.client.hosts.install.known import INSTALLERS, standings
+from waypost.client.hosts.install.known import INSTALLERS, host_statuses
 from waypost.client.local import Local, runs
 from waypost.protocol.cli.grammar import Output, notes
 from waypost.protocol.errors import UsageError
@@ -19,7 +19,7 @@ _ALLOW = "--allow lets the commands that only touch workflow state run with no p
 
 @runs("setup")
 def find_hosts(local: Local) -> Output:
-    found = list(standings(local.cli))
+    found = list(host_statuses(local.cli))
     table = rows((each.detail, f"run: {each.run}" if each.run else "nothing to run") for each in found)
     none = f"no agent host was found; name one: waypost setup {'|'.join(INSTALLERS)}\n"
     return Output(f"{table or none}{_ALLOW}; --user sets up all your projects.\n", data={"hosts": found})
@@ -41,7 +41,7 @@ def _connection(host: Installer, *, allow: bool, undo: bool) -> setup.Wanted:
             host.remarks.append(f"{host.title} calls Waypost already, so only the grants are added")
             return {}
         host.remarks.append(f"{host.title} called Waypost already; remove one set-up, or hooks may run twice")
-    wanted = dict(host.connection(undo=undo))
+    wanted = host.connection(undo=undo)
     if not (undo and _shares_skill(host)):
         wanted |= host.skill_file(undo=undo)
     for path in () if host.user else wanted:
@@ -50,7 +50,7 @@ def _connection(host: Installer, *, allow: bool, undo: bool) -> setup.Wanted:
 
 
 def _wanted(host: Installer, *, allow: bool, undo: bool) -> setup.Wanted:
-    cli, wanted = host.cli, dict(_connection(host, allow=allow, undo=undo))
+    cli, wanted = host.cli, _connection(host, allow=allow, undo=undo)
     if allow or undo:
         grants = host.grants(undo=undo)
         for path in host.private_files():

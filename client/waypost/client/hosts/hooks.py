@@ -6,6 +6,7 @@ hook puts a mark that names the caller on each command that mentions Waypost. It
 
 import os
 
+from waypost.client.hosts import GEMINI_MARK, MARK_HOOKS
 from waypost.client.thin import decode_json, encode_json, lineage_env
 
 TYPE_CHECKING = False
@@ -84,18 +85,13 @@ def _marks(host: str, given: "Any", *, must_be_listed: bool = False) -> bool:
 
 
 def _marked(given: "Any") -> str:
-    from waypost.client.hosts import claude, gemini  # The hooks of other events do without these.
-
     event, tool_input = given["hook_event_name"], given.get("tool_input")
-    host, needs = ("claude", claude) if event == claude.MARK_EVENT else ("gemini", gemini)
+    host = next((name for name, hook in MARK_HOOKS.items() if hook == (event, given["tool_name"])), None)
     command = _text(tool_input, "command")
-    if (event, given["tool_name"]) != (
-        needs.MARK_EVENT,
-        needs.SHELL_TOOL,
-    ) or "waypost" not in command.lower():
+    if host is None or "waypost" not in command.lower():
         return ""
     if host == "gemini":
-        mark, caller, field = gemini.MARK, _text(given, "session_id"), "tool_input"
+        mark, caller, field = GEMINI_MARK, _text(given, "session_id"), "tool_input"
     else:
         mark, field = "# waypost-agent=", "updatedInput"
         caller = _claude_lineage(given).partition("/")[2] if _text(given, "agent_id") else "main"

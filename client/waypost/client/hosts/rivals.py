@@ -5,7 +5,7 @@ The launcher loads this before it marks a command, so it imports only what is ch
 
 import os
 
-from waypost.client.hosts import claude, gemini
+from waypost.client.hosts import MARK_HOOKS
 from waypost.client.thin import decode_json
 
 TYPE_CHECKING = False
@@ -21,27 +21,28 @@ def rivals(host: str, project: str, env: "Mapping[str, str]") -> list[tuple[str,
     """Return the file and the command of each rival, for `claude` or `gemini` in a project's folder."""
     if env.get(OVERRIDE) == "1":
         return []
-    return [(path, command) for path, command in _shell_hooks(host, project, env) if not _is_ours(command)]
+    return [(path, command) for path, command in _shell_hooks(host, project, env) if not is_ours(command)]
 
 
 def is_listed(host: str, project: str, env: "Mapping[str, str]") -> bool:
     """Whether the host's settings have the hook that marks commands."""
-    return any(_is_ours(command) for _, command in _shell_hooks(host, project, env))
+    return any(is_ours(command) for _, command in _shell_hooks(host, project, env))
 
 
-def _is_ours(command: str) -> bool:
-    """A user may have given it a full path, quotes or options."""
+def is_ours(command: str) -> bool:
+    """Whether a hook's command runs `waypost hook`, even by a full path or with quotes or options."""
     return "waypost hook" in " ".join(command.replace('"', "").replace("'", "").split())
 
 
 def _shell_hooks(host: str, project: str, env: "Mapping[str, str]") -> list[tuple[str, str]]:
     """The hooks that run before a shell command, and whose answer the host waits for."""
-    needs, files = (claude, _claude_files) if host == "claude" else (gemini, _gemini_files)
+    event, tool = MARK_HOOKS[host]
+    files = _claude_files if host == "claude" else _gemini_files
     return [
         (path, command)
         for path, settings in files(project, env)
-        for group in _at(settings, list, "hooks", needs.MARK_EVENT)
-        if _matches(_at(group, str, "matcher"), needs.SHELL_TOOL)
+        for group in _at(settings, list, "hooks", event)
+        if _matches(_at(group, str, "matcher"), tool)
         for hook in _at(group, list, "hooks")
         if (command := _at(hook, str, "command") or _at(hook, str, "url")) and not _at(hook, bool, "async")
     ]

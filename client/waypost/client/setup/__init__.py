@@ -1,13 +1,12 @@
-"""What every `waypost setup` shares: it names the files that it wants, and this makes them so."""
+"""What every `waypost setup` shares: it names the files that it wants, and `carry_out` writes them."""
 
 import os
-from collections.abc import Mapping
 from contextlib import ExitStack
 
 import msgspec
 
 from waypost.protocol.cli.grammar import Invocation, Output
-from waypost.protocol.errors import UsageError
+from waypost.protocol.errors import Unavailable, UsageError
 from waypost.protocol.formats.text import rows
 from waypost.protocol.system import durable
 
@@ -22,7 +21,7 @@ class File(msgspec.Struct):
     mode: int | None = None
 
 
-Wanted = Mapping[str, File | None]  # By absolute path, in the order of writing. None: it should not exist.
+Wanted = dict[str, File | None]  # By absolute path, in the order of writing. None: it should not exist.
 
 
 def read_file(path: str) -> File | None:
@@ -39,6 +38,16 @@ def differs(one: File | None, other: File | None) -> bool:
 
 def is_stand_in(content: bytes) -> bool:
     return STAND_IN_MARK.encode() in content
+
+
+def original_of(path: str) -> bytes:
+    """Return a script as its own tool wrote it. Raises Unavailable for a stand-in whose original is gone."""
+    file = read_file(path)
+    if file and is_stand_in(file.content):
+        file = read_file(path := path + ORIGINAL_SUFFIX)
+    if file is None:
+        raise Unavailable(f"{path} is missing", hint="restore it from git, or install that tool again")
+    return file.content
 
 
 def check_within(folder: str, path: str) -> None:
@@ -69,7 +78,7 @@ def _put(path: str, file: File | None) -> None:
 
 
 def carry_out(wanted: Wanted, cli: Invocation) -> Output:
-    """Honours `--dry-run`. What is as wanted already is left alone, so a second run changes nothing."""
+    """Write or remove each file that is not as wanted, unless `--dry-run` is given."""
     dry_run, done = cli.args.get("dry_run", False), []
     with ExitStack() as undo:
         for path, file in wanted.items():

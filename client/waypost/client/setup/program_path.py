@@ -5,10 +5,9 @@ a folder beside them that git ignores. Where that folder is missing, as in a fre
 """
 
 import os
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from waypost.client.setup import File, check_within
+from waypost.client.setup import File, Wanted, check_within
 from waypost.client.setup.installed import installed_script
 
 _FOLDER = "waypost.local"
@@ -20,21 +19,13 @@ waypost_program=waypost waypost_path_file=${{0%"${{0##*/}}"}}{PATH_FILE}
 """
 
 
-def wanted(scripts_folder: str, *, undo: bool) -> dict[str, File | None]:
+def wanted(scripts_folder: str, *, undo: bool) -> Wanted:
     contents = {f"{_FOLDER}/.gitignore": b"*\n", PATH_FILE: os.fsencode(installed_script("waypost")) + b"\n"}
     for name in contents:
         check_within(scripts_folder, f"{scripts_folder}/{name}")
     return {f"{scripts_folder}/{name}": None if undo else File(content) for name, content in contents.items()}
 
 
-@contextmanager
-def folders_in(scripts_folders: Collection[str]) -> Iterator[None]:
-    """Make the folders for those files, and afterwards remove the ones that are empty."""
-    try:
-        for folder in scripts_folders:
-            os.makedirs(f"{folder}/{_FOLDER}", exist_ok=True)
-        yield
-    finally:
-        for folder in scripts_folders:
-            with suppress(OSError):
-                os.rmdir(f"{folder}/{_FOLDER}")
+def remove_folder_if_empty(scripts_folder: str) -> None:
+    with suppress(OSError):
+        os.rmdir(f"{scripts_folder}/{_FOLDER}")

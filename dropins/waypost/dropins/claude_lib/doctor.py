@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from waypost.client.commands.doctor.checks import Check
+from waypost.client.commands.doctor.checks import Result
 from waypost.dropins.claude_lib.scripts import Habit, racy_uses
 from waypost.protocol.cli.grammar import Invocation
 from waypost.protocol.formats.text import some
@@ -22,10 +22,10 @@ _HABITS: dict[Habit, tuple[str, str]] = {
 }
 
 
-def scripts(cli: Invocation) -> Iterator[Check]:
+def scripts(cli: Invocation) -> Iterator[Result]:
     uses = sorted(racy_uses(cli.checkout), key=lambda use: (use.path, use.habit, use.line))
     for (path, habit), group in groupby(uses, lambda use: (use.path, use.habit)):
         problem, mend = _HABITS[habit]
-        yield Check("warn", f"{path}:{some([str(use.line) for use in group], ',')} {problem}", mend)
+        yield Result("warn", f"{path}:{some([str(use.line) for use in group], ',')} {problem}", mend)
     if not uses:
-        yield Check("ok", "none uses a shared id file or the newest state file")
+        yield Result("ok", "none uses a shared id file or the newest state file")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from waypost.client.setup import File
+from waypost.client.setup import File, Wanted
 from waypost.dropins.claude_lib.formats.slash_commands import kinds_read, kinds_started, mend, unmend
 from waypost.dropins.claude_lib.scripts import scripts_in, uses_in
 from waypost.protocol.cli.grammar import Output, notes
@@ -19,7 +19,7 @@ _PROBLEMS = {
 
 class Mending:
     def __init__(self, root: str, *, switched: list[str], undo: bool) -> None:
-        self.wanted: dict[str, File | None] = {}
+        self.wanted: Wanted = {}
         self._edits: list[dict[str, object]] = []
         self._left: list[dict[str, object]] = []
         texts = {

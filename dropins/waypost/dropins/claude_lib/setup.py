@@ -50,9 +50,7 @@ def _check_switchable(path: str, root: str) -> None:
             f"{path} is a link, or lies outside the project {root}, so other projects may use it",
             hint="put a copy in its place, or name its own project with -C",
         )
-    is_switched = setup.is_stand_in(Path(path).read_bytes())
-    if is_switched and not os.path.isfile(path + setup.ORIGINAL_SUFFIX):
-        raise Unavailable(f"{path}{setup.ORIGINAL_SUFFIX} is missing", hint="restore it from git")
+    setup.original_of(path)  # A stand-in needs its original, and so does `--undo`.
 
 
 @runs("setup claude-lib")
@@ -67,7 +65,7 @@ def set_up(local: Local) -> Output:
             hint="run this in the project, or name the libraries' folder: waypost setup claude-lib DIR",
         )
     undo = cli.args.get("undo", False)
-    wanted: dict[str, setup.File | None] = {}
+    wanted: setup.Wanted = {}
     for path in paths:
         _check_switchable(path, _project_of(path, cli.checkout))
         wanted.update(setup.stand_in(path, _stand_in(os.path.basename(path)), undo=undo))

@@ -23,8 +23,6 @@ _TOOLS_PATTERNS = (
     *(f"{host}{name}/{_TOOLS}" for host in _HOST_FOLDERS for name in (CORE_FOLDER, OLDER_FOLDER)),
 )
 
-Changes = dict[str, setup.File | None]
-
 
 def _find(folder: str, *patterns: str) -> list[str]:
     """The real paths of the files that match. Raises UsageError for one that is linked to elsewhere."""
@@ -52,24 +50,19 @@ def _entry_scripts(script: str) -> list[str]:
     return [script, *(_find(_install_folder(script), "bin/gsd_run") if _is_core(script) else [])]
 
 
-def _original(script: str) -> bytes:
-    content = Path(script).read_bytes()
-    return Path(script + setup.ORIGINAL_SUFFIX).read_bytes() if setup.is_stand_in(content) else content
-
-
-def _switch(script: str, *, undo: bool) -> Changes:
+def _switch(script: str, *, undo: bool) -> setup.Wanted:
     """The changes to one install's scripts."""
     changes = program_path.wanted(os.path.dirname(script), undo=undo)
     known = proof.read_rules(script) if _is_core(script) and not undo else None
     for path in _entry_scripts(script):
-        switched = b"" if undo else scripts.switched(path, _original(path), known)
-        changes |= setup.stand_in(path, switched, undo=undo)
+        original = setup.original_of(path)
+        changes |= setup.stand_in(path, b"" if undo else scripts.switched(path, original, known), undo=undo)
     return changes
 
 
-def _edit_prompts(local: Local, tools: str, *, undo: bool) -> Changes:
+def _edit_prompts(local: Local, tools: str, *, undo: bool) -> setup.Wanted:
     """The changes to the fork's phase prompts. Other releases have no yolo prompt, and get none."""
-    install, changes = _install_folder(tools), Changes()
+    install, changes = _install_folder(tools), setup.Wanted()
     if not os.path.isfile(f"{install}/workflows/yolo.md"):
         return changes
     for path in _find(install, *(f"workflows/{name}" for name in prompts.PROMPTS)):
@@ -109,17 +102,19 @@ def _advise(local: Local, found: list[str], *, undo: bool) -> None:
         _advise_on_shared(local, "gsd_run", run, undo=undo)
 
 
-def _carry_out(local: Local, found: list[str], changes: Changes, *, undo: bool) -> Output:
+def _carry_out(local: Local, found: list[str], changes: setup.Wanted, *, undo: bool) -> Output:
     """Make the changes, and take them back unless the scripts then reach Waypost."""
     before = {path: setup.read_file(path) for path in reversed(changes)}
-    with program_path.folders_in(list(map(os.path.dirname, found))):
-        try:
-            output = setup.carry_out(changes, local.cli)
-            for script in [] if undo else found:
-                proof.prove(_entry_scripts(script), is_core=_is_core(script))
-        except BaseException:
-            setup.carry_out(before, local.cli)
-            raise
+    try:
+        output = setup.carry_out(changes, local.cli)
+        for script in [] if undo else found:
+            proof.prove(_entry_scripts(script), is_core=_is_core(script))
+    except BaseException:
+        setup.carry_out(before, local.cli)
+        raise
+    finally:
+        for script in found:
+            program_path.remove_folder_if_empty(os.path.dirname(script))
     return output
 
 
@@ -133,7 +128,7 @@ def setup_gsd(local: Local) -> Output:
             f"there is no gsd-tools.cjs or gsd-sdk in {folder}",
             hint="name the project or home folder in which GSD is installed, or GSD's npm package",
         )
-    changes: Changes = {}
+    changes: setup.Wanted = {}
     for script in found:
         changes |= _switch(script, undo=undo) | _edit_prompts(local, script, undo=undo)
     is_dry = cli.args.get("dry_run")

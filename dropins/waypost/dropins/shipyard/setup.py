@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from waypost.client import setup
 from waypost.client.local import Local, runs
@@ -33,6 +34,7 @@ def setup_shipyard(local: Local) -> Output:
         setup.check_within(plugin, path)
     wanted = program_path.wanted(f"{plugin}/scripts", undo=undo)
     for name, path in paths.items():
+        original = setup.original_of(path)
         lines = [
             "#!/bin/sh",
             f"# {setup.STAND_IN_MARK}; its --undo brings back {name}.sh{setup.ORIGINAL_SUFFIX}.",
@@ -42,25 +44,18 @@ def setup_shipyard(local: Local) -> Output:
         if name == "state-read":
             # The daemon reads nothing outside the project, so the skills are listed here, once.
             words += [f"--skill {quote(skill)}" for skill in _skills(plugin)]
-        if name == "state-write" and _writes_json(path):
+        if name == "state-write" and b"STATE.json" in original:  # This release expects that format.
             lines.append('export WAYPOST_SHIPYARD_FORMAT="${WAYPOST_SHIPYARD_FORMAT:-json}"')
         lines.append(" \\\n  ".join([*words, '"$@"\n']))
         wanted |= setup.stand_in(path, os.fsencode("\n".join(lines)), undo=undo)
-    with program_path.folders_in([] if cli.args.get("dry_run") else [f"{plugin}/scripts"]):
+    try:
         return setup.carry_out(wanted, cli)
-
-
-def _writes_json(script: str) -> bool:
-    """Whether this release of Shipyard expects STATE.json, going by its own script."""
-    current = setup.read_file(script)
-    if current and setup.is_stand_in(current.content):
-        current = setup.read_file(script + setup.ORIGINAL_SUFFIX)
-    return current is not None and b"STATE.json" in current.content
+    finally:
+        if not cli.args.get("dry_run"):
+            program_path.remove_folder_if_empty(f"{plugin}/scripts")
 
 
 def _skills(plugin: str) -> list[str]:
-    from pathlib import Path
-
     skills = []
     for path in sorted(Path(plugin).glob("skills/*/SKILL.md")):
         text = path.read_text("utf-8-sig", errors="replace")

@@ -15,7 +15,7 @@ import msgspec
 
 from waypost.client.commands.doctor import backups
 from waypost.client.commands.service.state import state_of
-from waypost.client.hosts.install.known import INSTALLERS, standings
+from waypost.client.hosts.install.known import INSTALLERS, host_statuses
 from waypost.client.setup.installed import installed_script
 from waypost.client.transport.control import running_daemon
 from waypost.client.transport.managers.known import all_installed, installed_for
@@ -39,15 +39,15 @@ from waypost.protocol.manifest import hooks
 from waypost.protocol.messages.state import Read, Recover
 from waypost.protocol.system.folder import STORE_FILE, folder_path
 from waypost.protocol.system.listening import check_socket_folder, check_socket_path
-from waypost.protocol.system.sandbox import sandboxing_host, store_refusal
+from waypost.protocol.system.sandbox import may_write_store, sandboxing_host, store_refusal
 from waypost.protocol.system.settings import SETTINGS_FILE, load_settings
 from waypost.protocol.system.ulimits import is_limited
 
 _ANSWER_S = 3.0
 
 
-class Check(msgspec.Struct):
-    """Waypost works in spite of a warning. `exit_code` is that of a failure."""
+class Result(msgspec.Struct):
+    """What a check found. Waypost works in spite of a warning. `exit_code` is that of a failure."""
 
     status: Literal["ok", "warn", "fail"]
     detail: str
@@ -56,11 +56,11 @@ class Check(msgspec.Struct):
     name: str = ""
 
 
-def _failed(error: WaypostError) -> Check:
-    return Check("fail", str(error), error.hint, error.exit_code)
+def _failed(error: WaypostError) -> Result:
+    return Result("fail", str(error), error.hint, error.exit_code)
 
 
-def _store(cli: Invocation) -> Iterator[Check]:
+def _store(cli: Invocation) -> Iterator[Result]:
     with closing(Route(cli.root, direct=True)) as route:
         findings = drive(route.call(cli.request(Recover, dry_run=True))).findings
     for finding in findings:
@@ -68,23 +68,23 @@ def _store(cli: Invocation) -> Iterator[Check]:
         if finding.blocks:
             yield _failed(Corrupt(problem, hint="run `waypost recover`"))
         else:
-            yield Check("warn", problem, "none is needed; `waypost recover` would bring it back")
+            yield Result("warn", problem, "none is needed; `waypost recover` would bring it back")
     path = f"{folder_path(cli.root)}/{STORE_FILE}"
     if not findings:
-        yield Check("ok", f"{path} is sound" if os.path.exists(path) else f"none yet in {cli.root}")
+        yield Result("ok", f"{path} is sound" if os.path.exists(path) else f"none yet in {cli.root}")
 
 
-def _backups(cli: Invocation) -> Iterator[Check]:
+def _backups(cli: Invocation) -> Iterator[Result]:
     if places := backups.writable_places(cli.root):
-        yield Check("ok", f"written to {' and '.join(places)}")
+        yield Result("ok", f"written to {' and '.join(places)}")
     else:
-        yield Check("warn", "no backup can be written", "set XDG_STATE_HOME to a folder of your own")
+        yield Result("warn", "no backup can be written", "set XDG_STATE_HOME to a folder of your own")
     remove = bool(cli.args.get("remove_orphans"))
     for orphan in backups.orphans(remove=remove):
         if remove:
-            yield Check("ok", f"removed the backups of {orphan}")
+            yield Result("ok", f"removed the backups of {orphan}")
         else:
-            yield Check(
+            yield Result(
                 "warn",
                 f"a project is gone, but not its backups: {orphan}",
                 "delete all such backups with `waypost doctor --remove-orphans`, "
@@ -92,22 +92,18 @@ def _backups(cli: Invocation) -> Iterator[Check]:
             )
 
 
-def _settings(cli: Invocation) -> Iterator[Check]:
+def _settings(cli: Invocation) -> Iterator[Result]:
     load_settings(cli.checkout, cli.root)
-    yield Check(
-        "ok",
-        SETTINGS_FILE
-        if any(os.path.isfile(f"{each}/{SETTINGS_FILE}") for each in (cli.checkout, cli.root))
-        else "the defaults",
-    )
+    has_file = any(os.path.isfile(f"{each}/{SETTINGS_FILE}") for each in (cli.checkout, cli.root))
+    yield Result("ok", SETTINGS_FILE if has_file else "the defaults")
 
 
-def _socket(cli: Invocation) -> Iterator[Check]:
+def _socket(cli: Invocation) -> Iterator[Result]:
     path = socket_path(cli.root)
     check_socket_path(path)
     with suppress(FileNotFoundError):
         check_socket_folder(socket_folder())
-    yield Check("ok", path)
+    yield Result("ok", path)
 
 
 def _refuses_sockets() -> bool:
@@ -120,56 +116,56 @@ def _refuses_sockets() -> bool:
     return False
 
 
-def _sandbox(cli: Invocation) -> Iterator[Check]:
+def _sandbox(cli: Invocation) -> Iterator[Result]:
     if _refuses_sockets():
-        yield Check(
+        yield Result(
             "warn",
             "Unix sockets are refused, so commands run in direct mode: as safe, but slower",
             "none is needed; for speed, `source waypost.sh` in blocks with many calls",
         )
     elif sandboxing_host():
-        yield Check("warn", "no daemon is started from a sandbox", "run `waypost daemon start` outside it")
+        yield Result("warn", "no daemon is started from a sandbox", "run `waypost daemon start` outside it")
     elif is_limited():
-        yield Check(
+        yield Result(
             "warn", "no daemon is started under a hard `ulimit`", "run `waypost daemon start` without it"
         )
     else:
-        yield Check(
+        yield Result(
             "ok", "direct mode, as WAYPOST_DIRECT asks" if is_direct() else "Unix sockets are allowed"
         )
-    folder = folder_path(cli.root)
-    if not os.access(place := folder if os.path.isdir(folder) else cli.root, os.W_OK):
+    if not may_write_store(cli.root):
         if sandboxing_host():
             raise store_refusal(cli.root, "direct mode changes the store")
+        place = folder if os.path.isdir(folder := folder_path(cli.root)) else cli.root
         raise Unavailable(f"{place} cannot be written", hint="check its permissions and the sandbox's roots")
 
 
-def _daemon(cli: Invocation) -> Iterator[Check]:
+def _daemon(cli: Invocation) -> Iterator[Result]:
     if _refuses_sockets():
-        yield Check("ok", "out of reach, and not needed")
+        yield Result("ok", "out of reach, and not needed")
         return
     try:
         running = running_daemon(cli.root, _ANSWER_S)
     except NoAnswer:
         raise NoAnswer("it does not answer", hint="end it with `waypost daemon stop`") from None
     if running is None:
-        yield Check("ok", "not running; it starts when needed")
+        yield Result("ok", "not running; it starts when needed")
     elif running.version == VERSION:
-        yield Check("ok", f"pid {running.pid}, version {VERSION}")
+        yield Result("ok", f"pid {running.pid}, version {VERSION}")
     else:
         restart = "waypost service install" if running.manager else "waypost daemon stop"
-        yield Check(
+        yield Result(
             "warn",
             f"pid {running.pid} has version {running.version}, and this command {VERSION}",
             f"keep one installation, the newer, and from it run `{restart}`",
         )
 
 
-def _versions(cli: Invocation) -> Iterator[Check]:
-    yield Check("ok", f"Waypost {VERSION}, Python {sys.version.split()[0]}, SQLite {sqlite3.sqlite_version}")
+def _versions(cli: Invocation) -> Iterator[Result]:
+    yield Result("ok", f"Waypost {VERSION}, Python {sys.version.split()[0]}, SQLite {sqlite3.sqlite_version}")
     ours, found = installed_script("waypost"), shutil.which("waypost")
     if found is None or not os.path.samefile(found, ours):
-        yield Check(
+        yield Result(
             "warn",
             f"scripts and hooks will run another installation, {found}"
             if found
@@ -178,58 +174,58 @@ def _versions(cli: Invocation) -> Iterator[Check]:
         )
 
 
-def _service(cli: Invocation) -> Iterator[Check]:
+def _service(cli: Invocation) -> Iterator[Result]:
     if (service := installed_for(cli.root)) is None:
-        yield Check("ok", "none installed; none is needed")
+        yield Result("ok", "none installed; none is needed")
     elif _refuses_sockets():
-        yield Check("ok", f"{service.name} is installed, and out of reach")
+        yield Result("ok", f"{service.name} is installed, and out of reach")
     elif (state := state_of(service)).problem:
-        yield Check("warn", f"{state.name}: {state.problem}", "run `waypost service install` again")
+        yield Result("warn", f"{state.name}: {state.problem}", "run `waypost service install` again")
     else:
-        yield Check("ok", f"{state.name} is {state.status} under {state.manager}")
+        yield Result("ok", f"{state.name} is {state.status} under {state.manager}")
     for orphan in all_installed():
         if not os.path.isdir(orphan.root):
             uninstall = f"run `waypost service uninstall {shlex.quote(orphan.root)}`"
-            yield Check("warn", f"{orphan.name} is for a project that is gone", uninstall)
+            yield Result("warn", f"{orphan.name} is for a project that is gone", uninstall)
 
 
-def _identity(cli: Invocation) -> Iterator[Check]:
-    hosts = (each for each in INSTALLERS.values() if cli.env.get(each.sign))
+def _identity(cli: Invocation) -> Iterator[Result]:
+    hosts = (each for each in INSTALLERS.values() if cli.env.get(each.shell_variable))
     host = next((each for each in hosts if not cli.env.get(HOST_IDS[each.name])), None)
     if host and not cli.env.get("WAYPOST_SESSION"):
-        yield Check(
+        yield Result(
             "warn",
             f"you have no id of your own under {host.title}: "
             f"you are one owner with {cli.owner or 'all callers without a session id'}",
             f"run `waypost setup {host.name}` and restart {host.title}; until then, pass `-w ID`",
         )
     elif cli.owner:
-        yield Check("ok", f"you are {cli.owner}")
+        yield Result("ok", f"you are {cli.owner}")
     else:
-        yield Check(
+        yield Result(
             "ok",
             "you have no id of your own: you are one owner with all callers without a session id",
             "for work side by side, pass `-w ID`, or set WAYPOST_SESSION for each conversation",
         )
     try:
         with closing(Route(cli.root, direct=True)) as route:
-            yield Check("ok", f"commands reach {drive(route.call(cli.request(Read, keys=[]))).workflow}")
+            yield Result("ok", f"commands reach {drive(route.call(cli.request(Read, keys=[]))).workflow}")
     except AmbiguousWorkflow as error:
         ids = [candidate["id"] for candidate in error.details["candidates"]]
-        yield Check("warn", f"commands could mean any of {some(ids)}, and are refused", error.hint)
+        yield Result("warn", f"commands could mean any of {some(ids)}, and are refused", error.hint)
     except (NoWorkflow, Corrupt, Unavailable):
         pass  # Having none is fine, and the store has a check of its own.
 
 
-def _hooks(cli: Invocation) -> Iterator[Check]:
-    for host in standings(cli):
+def _hooks(cli: Invocation) -> Iterator[Result]:
+    for host in host_statuses(cli):
         if host.state == "set up":
-            yield Check("ok", "; ".join([host.detail, *host.remarks]))
+            yield Result("ok", "; ".join([host.detail, *host.remarks]))
         elif host.state != "installed":
-            yield Check("warn", host.detail, f"run `{host.run}`")
+            yield Result("warn", host.detail, f"run `{host.run}`")
 
 
-_CHECKS: dict[str, Callable[[Invocation], Iterator[Check]]] = {
+_CHECKS: dict[str, Callable[[Invocation], Iterator[Result]]] = {
     "versions": _versions,
     "store": _store,
     "backups": _backups,
@@ -243,10 +239,10 @@ _CHECKS: dict[str, Callable[[Invocation], Iterator[Check]]] = {
 }
 
 
-def examine(cli: Invocation) -> Iterator[Check]:
+def examine(cli: Invocation) -> Iterator[Result]:
     """One check's failure does not keep the others from running."""
     for name, check in (_CHECKS | {check.__name__: check for check in hooks("doctor")}).items():
-        found: list[Check] = []
+        found: list[Result] = []
         try:
             found.extend(check(cli))
         except (WaypostError, OSError) as error:

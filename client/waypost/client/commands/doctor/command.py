@@ -1,12 +1,12 @@
 """The `doctor` command."""
 
-from waypost.client.commands.doctor.checks import Check, examine
+from waypost.client.commands.doctor.checks import Result, examine
 from waypost.client.local import Local, runs
 from waypost.protocol.cli.grammar import Output
 from waypost.protocol.formats.text import printable
 
 
-def _lines(check: Check) -> str:
+def _lines(check: Result) -> str:
     line = f"{check.status:<5} {check.name:<9} {printable(check.detail)}\n"
     return line + (f"{'':<16}mend: {printable(check.mend)}\n" if check.mend else "")
 

@@ -4,10 +4,9 @@ import os
 import shutil
 from abc import ABC, abstractmethod
 from importlib.resources import files
-from types import ModuleType
 
 from waypost.client import setup
-from waypost.client.hosts import rivals
+from waypost.client.hosts import MARK_HOOKS, rivals
 from waypost.client.hosts.install import hook_entries, settings
 from waypost.protocol.cli.grammar import Invocation
 
@@ -23,7 +22,7 @@ class Installer(ABC):
 
     name: str
     title: str
-    sign: str  # A variable that the host sets in its shell calls.
+    shell_variable: str  # The host sets it in its shell calls.
 
     def __init__(self, cli: Invocation, *, user: bool = False) -> None:
         self.cli, self.home = cli, os.path.expanduser("~")
@@ -42,7 +41,9 @@ class Installer(ABC):
 
     @property
     def is_used_here(self) -> bool:
-        return bool(self.cli.env.get(self.sign)) or os.path.isdir(f"{self.cli.checkout}/.{self.name}")
+        return bool(self.cli.env.get(self.shell_variable)) or os.path.isdir(
+            f"{self.cli.checkout}/.{self.name}"
+        )
 
     @property
     def is_on_machine(self) -> bool:
@@ -59,15 +60,15 @@ class Installer(ABC):
     def is_connected(self) -> bool:
         """Whether any part of `connection` is in place, even from another release."""
 
-    def is_connected_otherwise(self) -> bool:
+    def is_connected_without_setup(self) -> bool:
         """Whether the host calls Waypost through something that `setup` does not write."""
         return False
 
     def is_connected_elsewhere(self) -> bool:
-        """Whether the host calls Waypost here without `connection`."""
-        mine = type(self)(self.cli, user=True)
-        is_for_all_projects = not self.user and (mine.is_connected() or mine.is_connected_otherwise())
-        return is_for_all_projects or self.is_connected_otherwise()
+        """Whether the host calls Waypost here without `connection`: by the user's own set-up, or a plugin."""
+        users = type(self)(self.cli, user=True)
+        is_for_all_projects = not self.user and (users.is_connected() or users.is_connected_without_setup())
+        return is_for_all_projects or self.is_connected_without_setup()
 
     @abstractmethod
     def grants(self, *, undo: bool) -> setup.Wanted:
@@ -84,26 +85,34 @@ class Installer(ABC):
 class HookInstaller(Installer):
     """A host that lists its hooks in a JSON file."""
 
-    needs: ModuleType
+    hook_command: str
+    events: tuple[str, ...]
     hooks_file = "settings.json"
-    ticks_per_s = 1  # The unit of a hook's timeout.
+    timeout_units_per_s = 1
+
+    @classmethod
+    def hook_groups(cls) -> hook_entries.Groups:
+        matchers = dict([MARK_HOOKS[cls.name]] if cls.name in MARK_HOOKS else [])
+        return {
+            event: hook_entries.group(cls.hook_command, event, matchers.get(event), cls.timeout_units_per_s)
+            for event in cls.events
+        }
 
     @property
     def hooks_path(self) -> str:
         return f"{self.folder}/{self.hooks_file}"
 
     def with_ours(self, text: str) -> str:
-        matchers = dict(self.needs.HOOKS)
+        groups = self.hook_groups()
         # The user's settings serve every project, so one project's rival is left to the hook's own check.
         project = self.home if self.user else self.cli.checkout
-        if hasattr(self.needs, "MARK_EVENT") and (found := rivals.rivals(self.name, project, self.cli.env)):
-            del matchers[self.needs.MARK_EVENT]
+        if self.name in MARK_HOOKS and (found := rivals.rivals(self.name, project, self.cli.env)):
+            del groups[MARK_HOOKS[self.name][0]]
             self.remarks.append(rivals.why_unmarked(found))
-        groups = hook_entries.groups(self.needs.HOOK_COMMAND, matchers, self.ticks_per_s)
-        return hook_entries.added(text, self.needs.HOOK_COMMAND, groups)
+        return hook_entries.added(text, self.hook_command, groups)
 
     def without_ours(self, text: str) -> str:
-        return hook_entries.removed(text, self.needs.HOOK_COMMAND)
+        return hook_entries.removed(text, self.hook_command)
 
     def connection(self, *, undo: bool) -> setup.Wanted:
         return settings.edited(self.hooks_path, self.with_ours, self.without_ours, undo=undo)

@@ -3,7 +3,6 @@
 import re
 
 from waypost.client import setup
-from waypost.client.hosts import claude
 from waypost.client.hosts.install import hook_entries, settings
 from waypost.client.hosts.install.base import HookInstaller
 from waypost.protocol.cli.permissions import OTHER_PROJECT, allowed_commands
@@ -11,6 +10,7 @@ from waypost.protocol.formats import jsonedit
 from waypost.protocol.system.folder import folder_path
 
 _STATUS_LINE = "waypost statusline"
+_STATUS_LINE_IF_INSTALLED = hook_entries.if_installed(_STATUS_LINE)
 _ALLOW, _ASK = ("permissions", "allow"), ("permissions", "ask")
 _WRITABLE = ("sandbox", "filesystem", "allowWrite")
 # An `ask` rule outranks an `allow` rule, so one of these puts an option back behind the prompt.
@@ -24,7 +24,9 @@ def _allow_rule(command: str) -> str:
 
 
 class Claude(HookInstaller):
-    name, title, sign, needs = "claude", "Claude Code", "CLAUDECODE", claude
+    name, title, shell_variable = "claude", "Claude Code", "CLAUDECODE"
+    hook_command = "waypost hook"
+    events = ("SessionStart", "SubagentStart", "PreToolUse", "Stop", "SessionEnd")
 
     @property
     def user_folder(self) -> str:
@@ -38,7 +40,7 @@ class Claude(HookInstaller):
     def private_files(self) -> list[str]:
         return [] if self.user else [self._grants_path]
 
-    def is_connected_otherwise(self) -> bool:
+    def is_connected_without_setup(self) -> bool:
         """Whether Waypost's plugin is on, or the user has put our hooks in the local settings."""
         shared, local = map(settings.read_if_ours, (self.hooks_path, self._grants_path))
         return bool(not self.user and hook_entries.hooked_events(local)) or any(
@@ -50,7 +52,7 @@ class Claude(HookInstaller):
 
     def with_ours(self, text: str) -> str:
         text = super().with_ours(text)
-        ours, found = hook_entries.if_installed(_STATUS_LINE), settings.at(text, "statusLine", "command")
+        ours, found = _STATUS_LINE_IF_INSTALLED, settings.at(text, "statusLine", "command")
         if found == _STATUS_LINE:  # As 0.1.0 wrote it.
             return jsonedit.put(text, ["statusLine", "command"], ours)
         if self.cli.args.get("statusline") and found != ours:
@@ -61,10 +63,7 @@ class Claude(HookInstaller):
 
     def without_ours(self, text: str) -> str:
         text = super().without_ours(text)
-        if settings.at(text, "statusLine", "command") in (
-            _STATUS_LINE,
-            hook_entries.if_installed(_STATUS_LINE),
-        ):
+        if settings.at(text, "statusLine", "command") in (_STATUS_LINE, _STATUS_LINE_IF_INSTALLED):
             return jsonedit.remove(text, ["statusLine"])
         return text
 
@@ -118,7 +117,7 @@ class Claude(HookInstaller):
     def grants(self, *, undo: bool) -> setup.Wanted:
         if not self.user:
             rules = settings.edited(self._grants_path, self._granted, self._revoked, undo=undo)
-            return {**rules, **self._sandbox_opening(undo=undo)}
+            return rules | self._sandbox_opening(undo=undo)
         if not undo:
             self.remarks.append(
                 "for sandboxed worktrees, run `waypost setup claude --allow` in each repository"

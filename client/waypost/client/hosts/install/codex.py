@@ -9,7 +9,6 @@ from typing import Any
 import tomlkit
 
 from waypost.client import setup
-from waypost.client.hosts import codex
 from waypost.client.hosts.install import settings
 from waypost.client.hosts.install.base import SKILL_FILE, HookInstaller
 from waypost.protocol.system.folder import folder_path
@@ -53,7 +52,9 @@ def _edited(text: str, root: str, *, undo: bool) -> str:
 
 
 class Codex(HookInstaller):
-    name, title, sign, needs = "codex", "Codex", "CODEX_THREAD_ID", codex
+    name, title, shell_variable = "codex", "Codex", "CODEX_THREAD_ID"
+    hook_command = "waypost hook --host codex"
+    events = ("SessionStart", "SubagentStart", "Stop", "SessionEnd")  # Its commands need no mark.
     hooks_file = "hooks.json"
 
     @property

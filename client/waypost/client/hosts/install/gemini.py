@@ -3,12 +3,13 @@
 import json
 
 from waypost.client import setup
-from waypost.client.hosts import gemini
+from waypost.client.hosts import GEMINI_MARK, MARK_HOOKS
 from waypost.client.hosts.install.base import SKILL_FILE, HookInstaller
 from waypost.protocol.cli.permissions import allowed_commands, beginnings
 
+_SHELL_TOOL = MARK_HOOKS["gemini"][1]
 # A pattern is matched against the command as a JSON string: it ends at a quote, and a newline is `\n`.
-_MARK = gemini.MARK + r'[0-9A-Za-z-]+(?:"|\\n)'
+_MARK = GEMINI_MARK + r'[0-9A-Za-z-]+(?:"|\\n)'
 # A zero byte follows each argument of the tool. Gemini CLI drops a rule whose pattern repeats a group.
 _ANY_TEXT = r"[^\x00]*"
 _DISGUISE = r"[\\'`{},\[?*]"  # In JSON, a double quote begins with a backslash too.
@@ -16,7 +17,7 @@ _DISGUISE = r"[\\'`{},\[?*]"  # In JSON, a double quote begins with a backslash 
 
 def _rule(decision: str, priority: int, key: str, value: str | list[str]) -> str:
     return (
-        f'\n[[rule]]\ntoolName = "{gemini.SHELL_TOOL}"\n{key} = {json.dumps(value, indent=2)}\n'
+        f'\n[[rule]]\ntoolName = "{_SHELL_TOOL}"\n{key} = {json.dumps(value, indent=2)}\n'
         f'decision = "{decision}"\npriority = {priority}\nmodes = ["default", "autoEdit"]\n'
     )
 
@@ -30,12 +31,7 @@ def _policy() -> str:
     """The priorities are the lowest, so that the user's own rules outrank these."""
     commands = allowed_commands()
     guards = (
-        _rule(
-            "ask_user",
-            1,
-            "commandRegex",
-            f"waypost {name}{_ANY_TEXT}(?:{_spellings(options)})",
-        )
+        _rule("ask_user", 1, "commandRegex", f"waypost {name}{_ANY_TEXT}(?:{_spellings(options)})")
         for name, options in commands.items()
     )
     return (
@@ -47,8 +43,10 @@ def _policy() -> str:
 
 
 class Gemini(HookInstaller):
-    name, title, sign, needs = "gemini", "Gemini CLI", "GEMINI_CLI", gemini
-    ticks_per_s = 1000
+    name, title, shell_variable = "gemini", "Gemini CLI", "GEMINI_CLI"
+    hook_command = "waypost hook --host gemini"
+    events = ("SessionStart", "BeforeTool", "SessionEnd")
+    timeout_units_per_s = 1000
 
     @property
     def _gemini_home(self) -> str:
@@ -65,7 +63,7 @@ class Gemini(HookInstaller):
     def with_ours(self, text: str) -> str:
         if not (self.cli.args.get("allow") or self.has_grants()):
             self.remarks.append(
-                f"Waypost's commands get a first line `{gemini.MARK}ID`, which your rules have to allow"
+                f"Waypost's commands get a first line `{GEMINI_MARK}ID`, which your rules have to allow"
             )
         return super().with_ours(text)
 

@@ -1,13 +1,13 @@
 """Waypost's entries under `hooks`, which Claude Code, Codex and Gemini CLI lay out alike."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from waypost.client.hosts.install import settings
+from waypost.client.hosts.rivals import is_ours
 from waypost.protocol.formats import jsonedit
 
-Groups = Mapping[str, dict[str, Any]]  # Our entry in each event's list.
+Groups = dict[str, dict[str, Any]]  # Our entry in each event's list.
 _TIMEOUT_S = 10
 
 
@@ -16,25 +16,22 @@ def if_installed(command: str) -> str:
     return f"command -v waypost >/dev/null || exit 0; {command}"
 
 
-def groups(command: str, matchers: Mapping[str, str | None], ticks_per_s: int = 1) -> Groups:
-    def group(event: str, matcher: str | None) -> dict[str, Any]:
-        # Hosts give the end of a session a short time of their own.
-        timeout = {} if event == "SessionEnd" else {"timeout": _TIMEOUT_S * ticks_per_s}
-        hook = {"type": "command", "command": if_installed(command), **timeout}
-        return {**({"matcher": matcher} if matcher else {}), "hooks": [hook]}
-
-    return {event: group(event, matcher) for event, matcher in matchers.items()}
+def group(command: str, event: str, matcher: str | None, units_per_s: int) -> dict[str, Any]:
+    # Hosts give the end of a session a short time of their own.
+    timeout = {} if event == "SessionEnd" else {"timeout": _TIMEOUT_S * units_per_s}
+    hook = {"type": "command", "command": if_installed(command), **timeout}
+    return {**({"matcher": matcher} if matcher else {}), "hooks": [hook]}
 
 
 def _ours(text: str) -> Iterator[tuple[list[str], str]]:
-    """Yield the path and the command of each hook that runs Waypost, even by a full path or with options."""
+    """Yield the path and the command of each hook that runs Waypost."""
     events = settings.at(text, "hooks")
     for event, listed in events.items() if isinstance(events, dict) else ():
         for group_index, group in enumerate(listed if isinstance(listed, list) else ()):
             hooks = jsonedit.lookup(group, ["hooks"])
             for index, hook in enumerate(hooks if isinstance(hooks, list) else ()):
                 command = jsonedit.lookup(hook, ["command"])
-                if isinstance(command, str) and re.search(r"""\bwaypost["']? +hook\b""", command):
+                if isinstance(command, str) and is_ours(command):
                     yield ["hooks", event, str(group_index), "hooks", str(index)], command
 
 

@@ -1,4 +1,4 @@
-"""The hosts that `setup` knows, and how each stands."""
+"""The hosts that `setup` knows, and whether each is set up."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -17,7 +17,7 @@ from waypost.protocol.errors import UsageError
 INSTALLERS: dict[str, type[Installer]] = {each.name: each for each in (Claude, Codex, Gemini, OpenCode)}
 
 
-class Standing(msgspec.Struct):
+class HostStatus(msgspec.Struct):
     """`installed` is a host that is on the machine, and that this project shows no sign of."""
 
     host: str
@@ -31,19 +31,19 @@ def _differing(wanted: setup.Wanted) -> list[str]:
     return [path for path, file in wanted.items() if setup.differs(file, setup.read_file(path))]
 
 
-def _out_of_date(host: Installer) -> Standing | None:
+def _out_of_date(host: Installer) -> HostStatus | None:
     has_grants = host.has_grants()
-    wanted = {**host.connection(undo=False), **host.skill_file(undo=False)} if host.is_connected() else {}
+    wanted = host.connection(undo=False) | host.skill_file(undo=False) if host.is_connected() else {}
     remarks = list(host.remarks)
     stale = _differing(wanted) + _differing(host.grants(undo=False) if has_grants else {})
-    host.remarks = remarks  # Those on grants are for someone who is making them.
+    host.remarks = remarks  # Remarks on grants are only for `setup --allow`.
     if not stale:
         return None
     run = f"waypost setup {host.name}{' --user' * host.user}{' --allow' * has_grants}"
-    return Standing(host.name, "out of date", f"{host.title} has an old or partial {stale[0]}", run)
+    return HostStatus(host.name, "out of date", f"{host.title} has an old or partial {stale[0]}", run)
 
 
-def _standing(installer: type[Installer], cli: Invocation) -> Standing | None:
+def _status(installer: type[Installer], cli: Invocation) -> HostStatus | None:
     scopes = host, _ = installer(cli), installer(cli, user=True)
     connected = [scope for scope in scopes if scope.is_connected()]
     if connected or host.is_connected_elsewhere():
@@ -52,17 +52,19 @@ def _standing(installer: type[Installer], cli: Invocation) -> Standing | None:
         where = " and ".join(dict.fromkeys(scope.folder for scope in connected)) or "a plugin or local hooks"
         allow = ", with --allow" if any(scope.has_grants() for scope in scopes) else ""
         detail = f"{host.title} is set up in {where}{allow}"
-        return Standing(host.name, "set up", detail, remarks=connected[0].remarks if connected else [])
+        return HostStatus(host.name, "set up", detail, remarks=connected[0].remarks if connected else [])
     run = f"waypost setup {host.name}"
     if host.is_used_here:
-        return Standing(host.name, "not set up", f"{host.title} is used here, and is not set up", run)
-    return Standing(host.name, "installed", f"{host.title} is installed", run) if host.is_on_machine else None
+        return HostStatus(host.name, "not set up", f"{host.title} is used here, and is not set up", run)
+    return (
+        HostStatus(host.name, "installed", f"{host.title} is installed", run) if host.is_on_machine else None
+    )
 
 
-def standings(cli: Invocation) -> Iterator[Standing]:
+def host_statuses(cli: Invocation) -> Iterator[HostStatus]:
     for name, installer in INSTALLERS.items():
         try:
-            if standing := _standing(installer, cli):
-                yield standing
+            if status := _status(installer, cli):
+                yield status
         except UsageError as error:
-            yield Standing(name, "unreadable", str(error), f"waypost setup {name}")
+            yield HostStatus(name, "unreadable", str(error), f"waypost setup {name}")

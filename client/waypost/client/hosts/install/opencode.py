@@ -5,7 +5,6 @@ import os
 from importlib.resources import files
 
 from waypost.client import setup
-from waypost.client.hosts import opencode
 from waypost.client.hosts.install.base import Installer
 from waypost.protocol.cli.permissions import OTHER_PROJECT, allowed_commands, beginnings
 
@@ -27,7 +26,7 @@ def _rules_plugin() -> bytes:
 
 
 class OpenCode(Installer):
-    name, title, sign = "opencode", "OpenCode", "OPENCODE"
+    name, title, shell_variable = "opencode", "OpenCode", "OPENCODE"
 
     @property
     def user_folder(self) -> str:
@@ -46,7 +45,8 @@ class OpenCode(Installer):
         return [] if self.user else [self._rules_path]
 
     def connection(self, *, undo: bool) -> setup.Wanted:
-        return setup.stand_in(f"{self.folder}/{opencode.PLUGIN_FILE}", opencode.plugin(), undo=undo)
+        plugin = files(__package__).joinpath("opencode_plugin.js").read_bytes()
+        return setup.stand_in(f"{self.folder}/plugins/waypost.js", plugin, undo=undo)
 
     def is_connected(self) -> bool:
         return bool(self.connection(undo=True))

@@ -62,6 +62,10 @@ def test_there_is_no_pause_after_the_last_attempt(direct):
     assert direct.run("retry", "--attempts", "1", "--delay", "1h", "--", "false").returncode == 1
 
 
+def test_leading_zeros_do_not_hide_too_many_attempts(direct):
+    assert "from 1 to 1000" in direct.run("retry", "--attempts", "0000000019999", "--", "true").stderr
+
+
 def test_a_missing_program_is_fatal(direct):
     assert direct.run("retry", "--", "no-such-program").stderr.count("command not found") == 1
 

@@ -22,9 +22,9 @@ def dropins_folder() -> str:
     return next(filter(os.path.isdir, folders))
 
 
-def find_root(cwd: str, named: str | None = None, env: "Mapping[str, str]" = os.environ) -> str:
+def find_root(cwd: str, named: str | None = None) -> str:
     """The folder that holds the store of a caller in `cwd`."""
-    return root_of(find_checkout(cwd, named, env))
+    return root_of(find_checkout(cwd, named))
 
 
 def find_checkout(cwd: str, named: str | None = None, env: "Mapping[str, str]" = os.environ) -> str:

@@ -51,7 +51,7 @@ def wait_for(root: str, holder_id: str) -> None:
 
 
 def _share(root: str, holder_id: str, flags: int) -> None:
-    """Take and release a shared lock. It is shared so that two who check do not see each other as holder."""
+    """Take and release a shared lock. An exclusive one would make one checker look like the holder."""
     descriptor = os.open(_path(root, holder_id), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | flags)

@@ -39,7 +39,7 @@ def owner_of(env: "Mapping[str, str]") -> str:
 
 
 def is_parent_unknown(env: "Mapping[str, str]") -> bool:
-    """Whether the owner places a subagent under the main agent only for want of a record."""
+    """Whether the caller is a subagent whose parent the host has not recorded."""
     return any("//" in _lineage(host, env) for host in _LINEAGES if env.get(HOST_IDS[host]))
 
 
@@ -49,7 +49,7 @@ def is_under_host(env: "Mapping[str, str]") -> bool:
 
 
 def _lineage(host: str, env: "Mapping[str, str]") -> str:
-    """A lineage counts only if it fits the host's own ids, since it may come from an outer agent."""
+    """Return the caller's lineage. One that does not match the host's own ids came from an outer agent."""
     own = env[HOST_IDS[host]]
     if host == "codex" and (conversation := env.get("CODEX_SESSION_ID") or own) != own:
         return _fitting(env.get(_LINEAGES[host], ""), conversation, own)
@@ -102,8 +102,8 @@ def may_be_any_agent(owner: str, *, marked: bool) -> bool:
     return not marked and owner.startswith("claude:") and "/" not in owner
 
 
-def can_be_held(owner: str) -> bool:
-    """Whether the owner is exactly one conversation, of a host that has a Stop hook."""
+def has_stop_hook(owner: str) -> bool:
+    """Whether the owner is the main agent of a conversation, in a host that has a Stop hook."""
     return owner.startswith(("claude:", "codex:")) and not parent_of(owner)
 
 

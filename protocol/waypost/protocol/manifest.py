@@ -55,6 +55,10 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
         module = load_module(f"waypost.dropins.{self.name}.{module_name}")
         return getattr(module, name) if name else module
 
+    def load_commands(self) -> None:
+        if self.commands:
+            self.load(self.commands)
+
 
 @cache
 def _names() -> list[str]:

@@ -36,22 +36,22 @@ def _words(line: str) -> list[str]:
 
 
 def locate(line: str) -> Cursor:
-    """Parse `line`, which runs from the program's name to the cursor, with a mark as its last word."""
+    """Parse `line`, which runs from the program's name to the cursor, with a placeholder as its last word."""
     *before, prefix = _words(line)
-    mark = "--\0" if prefix.startswith("-") else "\0"  # No real word has a NUL.
+    placeholder = "--\0" if prefix.startswith("-") else "\0"  # No real word has a NUL.
     cli = Invocation(cwd="/", env={}, idempotency_key="")
     cursor = Cursor(prefix, cli)
     try:
-        name, words = parse_name(cli, [*before[1:], mark])
+        name, words = parse_name(cli, [*before[1:], placeholder])
     except UsageError:
-        return Cursor(prefix, cli, [mark])  # No command has this name, so none is offered.
-    cursor.name = [word for word in name if word != mark]
+        return Cursor(prefix, cli, [placeholder])  # No command has this name, so none is offered.
+    cursor.name = [word for word in name if word != placeholder]
     for param, text in read_words(cursor.params, words):
         if param in COMMON:
             setattr(cli, param.field, text)
         if param is AFTER_DASHES:
             cursor.words_after_dashes += 1
-        elif text != mark:
+        elif text != placeholder:
             cursor.arguments += param is ARGUMENT
         elif param is ARGUMENT:
             places = enumerate(each for each in cursor.params if each.name is None)
@@ -59,7 +59,7 @@ def locate(line: str) -> Cursor:
         elif param.name:
             cursor.param = param
     for param in COMMON:
-        if getattr(cli, param.field) == mark:
+        if getattr(cli, param.field) == placeholder:
             cursor.param = param
             setattr(cli, param.field, None)
     return cursor

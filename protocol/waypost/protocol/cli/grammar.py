@@ -53,7 +53,7 @@ class Param(msgspec.Struct, frozen=True):
     parse: Callable[[str], Any] = str
     choices: Sequence[str] = ()
     required: bool = False
-    many: bool = False
+    many: bool = False  # The field is a list. If `parse` returns a list, its items are added.
     greedy: bool = False  # An option that takes every word up to the next option.
 
 
@@ -93,6 +93,13 @@ def seconds(text: str) -> float:
     return duration
 
 
+def filled(text: str) -> str:
+    """Refuse an empty value, which usually comes from an unset shell variable."""
+    if not text.strip():
+        raise ValueError("filled in")
+    return text
+
+
 def names(text: str) -> list[str]:
     """Names with commas or spaces between them."""
     return text.replace(",", " ").split()
@@ -107,6 +114,7 @@ def _required_names(text: str) -> list[str]:
 REQUIRES = option(
     "--requires", "A,B", "checks that must pass before it is done", many=True, parse=_required_names
 )
+REASON = option("--reason", "TEXT", "kept in the history")
 FORCE = flag("--force", "even if the work is not done; this is recorded")
 
 COMMON = (
@@ -165,8 +173,8 @@ def find_command(words: Sequence[str]) -> Command | None:
     """The command with the longest name that the words begin with, loading as few families as will do."""
     for family in ("", *words[:2], "state", "workflow", *families(_PACKAGE)):
         load_family(_PACKAGE, family)
-        if (dropin := manifest_of(family)) and dropin.commands:
-            dropin.load(dropin.commands)
+        if dropin := manifest_of(family):
+            dropin.load_commands()
         for count in range(len(words), 0, -1):
             if command := _COMMANDS.get(" ".join(words[:count])):
                 return command
@@ -176,8 +184,7 @@ def find_command(words: Sequence[str]) -> Command | None:
 def all_commands() -> dict[str, Command]:
     load_families(_PACKAGE)
     for dropin in manifests():
-        if dropin.commands:
-            dropin.load(dropin.commands)
+        dropin.load_commands()
     return dict(sorted(_COMMANDS.items()))
 
 
@@ -225,10 +232,6 @@ class Invocation(msgspec.Struct, kw_only=True):
             given["workflow"] = self.named
             given["kind"] = self.kind
         return message(**given | fields)
-
-    def joined(self, field: str) -> list[str]:
-        """The names from every use of an option that takes several."""
-        return [name for given in self.args.get(field, ()) for name in given]
 
     def path(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.cwd, name))

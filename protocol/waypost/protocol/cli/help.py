@@ -102,7 +102,7 @@ def overview(group: Sequence[str], commands: Sequence[Command]) -> str:
 
 
 def _by_task(names: Sequence[list[str]]) -> str:
-    """A line with one command also lists its subcommands. What TASKS leaves out comes from the drop-ins."""
+    """List the commands by task, with their subcommands. Those that TASKS lacks are the drop-ins'."""
     lines, unlisted = [], {name[0] for name in names}
     for task, families in TASKS.items():
         lines.append(f"{task}:")

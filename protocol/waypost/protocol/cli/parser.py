@@ -59,6 +59,7 @@ def _convert(param: Param, text: str, hint: str) -> Any:
 
 
 def _take_common(cli: Invocation, words: list[str], hint: str) -> bool:
+    """Take a common option from the end of the reversed `words`. Returns False if none is there."""
     name, attached = _split_option(words[-1])
     if name not in _COMMON:
         return False
@@ -111,7 +112,7 @@ def unknown_command(name: Sequence[str]) -> UsageError:
 
 
 def _own_words(cli: Invocation, command: Command, argv: Sequence[str]) -> list[str]:
-    """A drop-in's words, less the common options. An option's value, or any of many arguments, is text."""
+    """Take out the common options, and return the rest. Those among the command's own values stay."""
     # A value in brackets may be left out.
     valued = {param.name for param in command.params if param.value and param.value[0] != "["}
     is_open_ended = any(param.many and param.name is None for param in command.params)
@@ -187,6 +188,6 @@ def _assign_arguments(cli: Invocation, command: Command, arguments: list[str], h
 
 def _store(cli: Invocation, param: Param, value: Any) -> None:
     if param.many or param.greedy:
-        cli.args.setdefault(param.field, []).append(value)
+        cli.args.setdefault(param.field, []).extend(value if isinstance(value, list) else [value])
     else:
         cli.args[param.field] = value

@@ -45,8 +45,7 @@ async def build_and_send(
     draw: Callable[[Invocation, Command, Any], Output] | None = None,
 ) -> Output:
     """Carry out a command that has a `build`. `draw` renders the result at a terminal."""
-    if command.build is None:
-        raise NotImplementedError(command.name)
+    assert command.build
     built = command.build(cli)
     if isinstance(built, Output):
         return as_output(cli, built)

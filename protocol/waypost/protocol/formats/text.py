@@ -1,4 +1,4 @@
-"""Plain text for people and agents, and the times that they write."""
+"""Formatting text and times for people and agents, and parsing times."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -63,6 +63,7 @@ def rows(table: Iterable[Sequence[object]]) -> str:
 
 
 def standing(workflow: Workflow) -> str:
+    """Return the status to show, which for idle unfinished work says why it is idle."""
     if workflow.interrupted:
         return "interrupted"
     if workflow.stale:
@@ -97,7 +98,7 @@ def printable_lines(lines: Iterable[str]) -> str:
 
 
 def tally(counts: Mapping[str, int]) -> str:
-    """Word counts by status, such as `2 done, 1 failed`."""
+    """Describe counts by status, such as `2 done, 1 failed`."""
     return ", ".join(f"{count} {status}" for status, count in counts.items())
 
 

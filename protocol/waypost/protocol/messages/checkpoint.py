@@ -13,7 +13,7 @@ from waypost.protocol.messages.workflow import Started
 from waypost.protocol.request import Targeted
 
 CHECKPOINTS = "checkpoint"  # A Checkpoint under `@REVISION`, so that a reused name overwrites nothing.
-PLANS = "plan"  # The Plan that `resume` compares, under CURRENT.
+PLANS = "plan"  # The PlanFile that `resume` compares, under CURRENT.
 CURRENT = "current"
 
 

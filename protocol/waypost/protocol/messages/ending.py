@@ -1,4 +1,4 @@
-"""The record that a conversation has ended. Every look-up of a workflow loads it, so it stands alone."""
+"""The record that a conversation has ended. Every call imports it, so it has a small module of its own."""
 
 import msgspec
 

@@ -10,7 +10,7 @@ from waypost.protocol.request import R, Request
 
 LOCKS = "lock"  # In the project's journal, under each name.
 
-LockSeconds = Annotated[float, msgspec.Meta(ge=0, lt=1e10)]  # A lease of 0 is for `check` to explain.
+LockSeconds = Annotated[float, msgspec.Meta(ge=0, lt=1e10)]  # `check` refuses a lease of 0, in plain words.
 
 
 class LockHeld(Conflict):

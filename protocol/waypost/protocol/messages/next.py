@@ -55,7 +55,7 @@ class Stopped(msgspec.Struct):
 
 
 class AboutToStop(Request[Stopped]):
-    """The caller's conversation is about to stop. Decide whether one of its own workflows sends it on."""
+    """The caller's agent is about to stop. Decide whether one of its workflows has a next step for it."""
 
     method = "next.stop"
     internal = True

@@ -8,7 +8,7 @@ from waypost.protocol.bounds import Seconds, check_label, check_name
 from waypost.protocol.errors import Refused, UsageError
 from waypost.protocol.request import R, Request
 
-STEPS = "step"  # In the project's journal: a Run under each name, or in a worktree NAME@CHECKOUT.
+STEPS = "step"  # In the project's journal: a StepRun under each name, or in a worktree NAME@CHECKOUT.
 DEFAULT_COOLDOWN_S = 60.0
 Status = Literal["running", "succeeded", "failed", "interrupted"]
 # Standard input with nothing in it: `empty` has ended or is a terminal, and `idle` is a pipe that is open.

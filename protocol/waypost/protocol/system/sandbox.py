@@ -6,6 +6,7 @@ import shlex
 from contextlib import suppress
 
 from waypost.protocol.errors import Unavailable, WaypostError
+from waypost.protocol.system.durable import temporary_name
 from waypost.protocol.system.folder import folder_path
 
 _TITLES = {"claude": "Claude Code", "codex": "Codex"}
@@ -40,7 +41,7 @@ def check_daemon_may_start(root: str) -> None:
 
 def _write_error(folder: str) -> int | None:
     """Try a write, since `os.access` does not take Landlock into account."""
-    probe = f"{folder}/.waypost-{os.urandom(6).hex()}.tmp"
+    probe = f"{folder}/{temporary_name()}"
     try:
         os.mkdir(probe)
         os.rmdir(probe)
@@ -78,7 +79,7 @@ def store_refusal(root: str, need: str) -> Unavailable:
 
 
 def explained(error: WaypostError, root: str) -> WaypostError:
-    """Return an error that names the sandbox and the mend if a sandbox caused this one, or else this one."""
+    """If a sandbox caused the error, return one that says so and names the remedy. Otherwise return it."""
     if not (error.details.get("errno") in _BY_SANDBOX or "sqlite" in error.details):
         return error
     if (host := sandboxing_host()) is None:

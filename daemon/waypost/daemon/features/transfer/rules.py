@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import fields
 
 from waypost.daemon.features.machine.rules import checked
 from waypost.daemon.features.phase.rules import check_acyclic
@@ -37,7 +38,7 @@ from waypost.protocol.messages.step import STEPS, StepRun
 from waypost.protocol.messages.transfer import SOURCES
 
 _LAST_TIME = 2**35
-_HEAD = {name: shape for name, shape in Workflow.__annotations__.items() if name not in DERIVED_FIELDS}
+_HEAD = {each.name: each.type for each in fields(Workflow) if each.name not in DERIVED_FIELDS}
 _SETUP: dict[str, Any] = {
     MACHINE: Machine,
     POLICY: Policy,

@@ -12,7 +12,7 @@ from waypost.protocol.cli.grammar import Command, Invocation, Output, define, no
 from waypost.protocol.cli.pipeline import error_output
 from waypost.protocol.errors import Corrupt, NewerFormat, UsageError, WaypostError
 from waypost.protocol.formats.text import printable
-from waypost.protocol.identity import ANONYMOUS, as_agent, can_be_held, is_parent_unknown, parent_of
+from waypost.protocol.identity import ANONYMOUS, as_agent, has_stop_hook, is_parent_unknown, parent_of
 from waypost.protocol.messages.briefing import Brief, Briefing
 from waypost.protocol.messages.conversation import BeginConversation, EndConversation
 from waypost.protocol.messages.next import AboutToStop, Stopped
@@ -79,7 +79,7 @@ def _hook(cli: Invocation) -> Brief | EndConversation | AboutToStop | Output:
     is_conversation = given.session_id and cli.owner not in (ANONYMOUS, cli.env.get("WAYPOST_SESSION"))
     if event == SESSION_END and is_conversation and not given.agent_id:
         return cli.request(EndConversation, cleared_in=cleared_in)
-    if event == STOP and is_conversation and can_be_held(cli.owner):
+    if event == STOP and is_conversation and has_stop_hook(cli.owner):
         return cli.request(AboutToStop)
     return Output(stderr="" if event else notes(f"the hook's JSON names no event; try: {_EXAMPLE}"))
 
@@ -113,7 +113,7 @@ def _hook_failed(error: WaypostError, cli: Invocation) -> Output:
     event = cli.args["input"].hook_event_name if "input" in cli.args else None
     if isinstance(error, Corrupt | NewerFormat) and event in (SESSION_START, SUBAGENT_START):
         text = f"Waypost cannot read this project's workflows: {printable(str(error), 500)}. "
-        return Output(_as_context(f"{text}The mend: {printable(error.hint, 500)}.\n", cli))
+        return Output(_as_context(f"{text}To fix it: {printable(error.hint, 500)}.\n", cli))
     return Output(stderr=error_output(error).stderr)
 
 

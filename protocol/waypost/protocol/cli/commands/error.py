@@ -41,10 +41,9 @@ def _text(cli: Invocation) -> str:
 
 
 def _log(cli: Invocation) -> LogError:
-    fields = {name: value for name, value in cli.args.items() if name != "text"}
-    return cli.request(
-        LogError, **fields | {"message": _text(cli), "context": dict(fields.get("context", ()))}
-    )
+    fields = cli.args | {"message": _text(cli), "context": dict(cli.args.get("context", ()))}
+    fields.pop("text", None)
+    return cli.request(LogError, **fields)
 
 
 def _list(cli: Invocation) -> ListErrors:

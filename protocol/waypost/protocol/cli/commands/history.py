@@ -15,13 +15,13 @@ from waypost.protocol.formats.text import bare, printable, rows, timestamp
 from waypost.protocol.journal import HEAD, VARS, Change, Event
 from waypost.protocol.messages.history import Events, History
 
-_MARKS = {"set": "", "unset": "-", "append": "+"}
+_SIGNS = {"set": "", "unset": "-", "append": "+"}
 
 
 def _name(change: Change) -> str:
     if change.space == HEAD:
         return f"{change.key}={printable(bare(change.value), 40)}"
-    return _MARKS[change.op] + (change.key if change.space == VARS else f"{change.space}:{change.key}")
+    return _SIGNS[change.op] + (change.key if change.space == VARS else f"{change.space}:{change.key}")
 
 
 def summary(event: Event) -> str:

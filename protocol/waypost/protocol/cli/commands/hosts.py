@@ -5,8 +5,7 @@ from waypost.protocol.manifest import manifests
 
 # Once the bare `setup` is defined it matches every `setup TOOL`, so those have to be known by then.
 for _dropin in manifests():
-    if _dropin.commands:
-        _dropin.load(_dropin.commands)
+    _dropin.load_commands()
 
 _USER = flag("--user", "for all your projects, in your own settings")
 

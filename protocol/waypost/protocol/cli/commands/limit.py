@@ -1,6 +1,15 @@
 """The `limit` commands."""
 
-from waypost.protocol.cli.grammar import Command, Handover, Invocation, argument, define, option, sends
+from waypost.protocol.cli.grammar import (
+    REASON,
+    Command,
+    Handover,
+    Invocation,
+    argument,
+    define,
+    option,
+    sends,
+)
 from waypost.protocol.formats.text import rows
 from waypost.protocol.messages.limit import (
     Counted,
@@ -14,11 +23,9 @@ from waypost.protocol.messages.limit import (
     limit_reached,
 )
 
-_REASON = option("--reason", "TEXT", "kept in the history")
-
 
 def stop_at_limit(escalation: Escalation | None, cli: Invocation) -> None:
-    """Raise if a limit was reached. The daemon hands over, and the client's resent request counts once."""
+    """Raise if a limit was reached. The daemon leaves that to the client, whose resend counts only once."""
     if escalation is not None:
         raise Handover if cli.served else limit_reached(escalation)
 
@@ -38,7 +45,7 @@ define(
         name="limit debug",
         summary="Count a debug iteration and print the count; past the limit, exit 5.",
         example="waypost limit debug --reason 'token test still fails'",
-        params=(_REASON,),
+        params=(REASON,),
         build=sends(Debug),
         show=_show_count,
     ),
@@ -46,7 +53,7 @@ define(
         name="limit replan",
         summary="Count a replan and print the count; past the limit, exit 5.",
         example="waypost limit replan backend --reason 'scope grew'",
-        params=(argument("phase", "PHASE", "each phase has its own count", required=False), _REASON),
+        params=(argument("phase", "PHASE", "each phase has its own count", required=False), REASON),
         build=sends(Replan),
         show=_show_count,
     ),
@@ -72,7 +79,7 @@ define(
         name="limit reset",
         summary="Set a counter back to zero. The history shows it.",
         example="waypost limit reset debug --reason 'approved in review'",
-        params=(argument("name", "COUNTER", "from `waypost limit list`"), _REASON),
+        params=(argument("name", "COUNTER", "from `waypost limit list`"), REASON),
         build=sends(ResetCounter),
     ),
 )

@@ -25,7 +25,7 @@ _TOKEN = option("--token", "N", "what `lock acquire` printed (default: your own 
 
 
 def _prepare_run(cli: Invocation) -> dict[str, Any]:
-    check_name("lock name", cli.args["name"])  # A bad name must leave no folder behind.
+    check_name("lock name", cli.args["name"])  # Checked here, before `.waypost` is created for the holder.
     return cli.args
 
 

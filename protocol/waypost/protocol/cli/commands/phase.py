@@ -3,6 +3,7 @@
 from waypost.protocol.cli.commands.error import tool_output
 from waypost.protocol.cli.grammar import (
     FORCE,
+    REASON,
     REQUIRES,
     Command,
     Invocation,
@@ -48,12 +49,6 @@ _TTL = option("--ttl", "S", "how long the lease lasts (default: 30m)", field="tt
 _TOKEN = option("--token", "N", "only if this claim still holds; else exit 4", parse=whole_number)
 _NOTE = option("--note", "TEXT", "a note on the phase, for the next agent")
 _WITH_TOKEN = flag("--with-token", "print the claim's token too, after a tab")
-
-
-def _add(cli: Invocation) -> AddPhase:
-    return cli.request(
-        AddPhase, **cli.args | {"after": cli.joined("after"), "requires": cli.joined("requires")}
-    )
 
 
 def _claim(cli: Invocation) -> ClaimPhase:
@@ -129,7 +124,7 @@ define(
             option("--description", "TEXT", "shown in lists"),
             REQUIRES,
         ),
-        build=_add,
+        build=sends(AddPhase),
     ),
     Command(
         name="phase claim",
@@ -182,14 +177,14 @@ define(
         name="phase skip",
         summary="Go on without a phase.",
         example="waypost phase skip docs --reason 'nothing public changed'",
-        params=(_NAME, option("--reason", "TEXT", "kept in the history")),
+        params=(_NAME, REASON),
         build=sends(SkipPhase),
     ),
     Command(
         name="phase reopen",
         summary="Let a done or skipped phase be claimed again.",
         example="waypost phase reopen backend --reason 'the review found a gap'",
-        params=(_NAME, option("--reason", "TEXT", "kept in the history")),
+        params=(_NAME, REASON),
         build=sends(ReopenPhase),
     ),
     Command(

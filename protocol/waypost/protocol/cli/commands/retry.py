@@ -2,23 +2,16 @@
 
 from typing import get_args
 
-from waypost.protocol.cli.grammar import Command, define, flag, option, seconds, whole_number
+from waypost.protocol.cli.grammar import Command, define, filled, flag, option, seconds, whole_number
 from waypost.protocol.messages.machine import Policy
 
 MAX_ATTEMPTS = 1000
 
 
 def _attempts(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and 1 <= int(text[:9]) <= MAX_ATTEMPTS):
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and 1 <= int(text) <= MAX_ATTEMPTS):
         raise ValueError(f"a whole number from 1 to {MAX_ATTEMPTS}")
     return int(text)
-
-
-def _filled(text: str) -> str:
-    """Refuse an empty value: it usually is an unset shell variable, and an empty fallback would succeed."""
-    if not text.strip():
-        raise ValueError("filled in")
-    return text
 
 
 define(
@@ -50,9 +43,9 @@ define(
                 field="timeout_s",
                 parse=seconds,
             ),
-            option("--expect", "FILE", "an attempt fails unless it writes these", greedy=True, parse=_filled),
+            option("--expect", "FILE", "an attempt fails unless it writes these", greedy=True, parse=filled),
             option("--min-bytes", "N", "the least size of an expected file (default: 1)", parse=whole_number),
-            option("--fallback", "CMD", "a shell command for when all attempts have failed", parse=_filled),
+            option("--fallback", "CMD", "a shell command for when all attempts have failed", parse=filled),
             option("--policy", "POLICY", "default: the workflow's, else resilient", choices=get_args(Policy)),
             flag("--stdin", "read standard input first, and give all of it to every attempt"),
         ),

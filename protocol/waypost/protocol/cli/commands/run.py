@@ -8,7 +8,7 @@ from waypost.protocol.cli.grammar import Command, Invocation, define
 
 def _prepare(cli: Invocation) -> dict[str, Any]:
     start = start_request(cli)
-    start.check_all()  # Bad input must leave no folder behind.
+    start.check_all()  # Checked here, before `.waypost` is created for the holder.
     return {"start": start, "env": {"WAYPOST_PROJECT": cli.checkout} if cli.project else {}}
 
 

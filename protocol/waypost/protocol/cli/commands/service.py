@@ -1,13 +1,6 @@
 """The `service` commands, which run in the caller's process."""
 
-from waypost.protocol.cli.grammar import Command, argument, define, option
-
-
-def _folder(text: str) -> str:
-    if not text:
-        raise ValueError("a folder")
-    return text
-
+from waypost.protocol.cli.grammar import Command, argument, define, filled, option
 
 define(
     __name__,
@@ -22,7 +15,7 @@ define(
                 "systemd or launchd (default: this system's)",
                 choices=("systemd", "launchd"),
             ),
-            option("--output", "DIR", "only write the filled-in files there", parse=_folder),
+            option("--output", "DIR", "only write the filled-in files there", parse=filled),
         ),
     ),
     Command(
@@ -31,7 +24,7 @@ define(
         example="waypost service uninstall",
         params=(
             argument(
-                "folder", "DIR", "where a deleted or moved project used to be", required=False, parse=_folder
+                "folder", "DIR", "where a deleted or moved project used to be", required=False, parse=filled
             ),
         ),
     ),

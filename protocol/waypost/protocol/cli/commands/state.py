@@ -40,7 +40,7 @@ def _write(cli: Invocation) -> Write:
         set=values,
         unset=cli.args.get("unset", []),
         append=append,
-        incr=dict(Counter(cli.args["incr"])) if "incr" in cli.args else {},
+        incr=dict(Counter(cli.args.get("incr", ()))),
         if_revision=cli.args.get("if_revision"),
     )
 
@@ -86,10 +86,9 @@ def _show_env(found: Variables, cli: Invocation) -> Output:
 
     lines, left_out = exports(found.vars)
     # An id that the user set stays a named one, not a pin.
-    if named_by_hand(cli.env) != found.workflow:
-        lines += "".join(f"export {name}={quote(value)}\n" for name, value in pinning(found.workflow).items())
-    else:
-        lines += f"export WAYPOST_WORKFLOW={quote(found.workflow)}\n"
+    is_named = named_by_hand(cli.env) == found.workflow
+    own = {"WAYPOST_WORKFLOW": found.workflow} if is_named else pinning(found.workflow)
+    lines += "".join(f"export {name}={quote(value)}\n" for name, value in own.items())
     return Output(lines, notes(*left_out) + _takeover_note(found))
 
 
@@ -120,8 +119,7 @@ def _show_recovery(recovery: Recovery, cli: Invocation) -> Output:
     elif recovery.dry_run:
         lines.append("nothing was changed; run `waypost recover` to do this")
     is_usable = recovery.dry_run or all(finding.mendable for finding in recovery.findings)
-    text = printable_lines(lines)
-    return Output(text, exit_code=0 if is_usable else Corrupt.exit_code)
+    return Output(printable_lines(lines), exit_code=0 if is_usable else Corrupt.exit_code)
 
 
 define(

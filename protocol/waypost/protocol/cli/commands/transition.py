@@ -1,6 +1,6 @@
 """The `transition` command."""
 
-from waypost.protocol.cli.grammar import FORCE, Command, argument, define, option, sends
+from waypost.protocol.cli.grammar import FORCE, REASON, Command, argument, define, sends
 from waypost.protocol.messages.machine import Transition
 
 define(
@@ -9,11 +9,7 @@ define(
         name="transition",
         summary="Move to a state that the machine allows. Being there already is fine.",
         example="waypost transition plan --reason 'research is in'",
-        params=(
-            argument("state", "STATE", "see `waypost machine show`"),
-            option("--reason", "TEXT", "kept in the history"),
-            FORCE,
-        ),
+        params=(argument("state", "STATE", "see `waypost machine show`"), REASON, FORCE),
         build=sends(Transition),
     ),
 )

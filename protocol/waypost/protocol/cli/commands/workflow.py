@@ -21,7 +21,7 @@ from waypost.protocol.cli.grammar import (
 )
 from waypost.protocol.errors import UsageError, exclusive
 from waypost.protocol.formats.text import age, rows, some, standing, tally, timestamp, who
-from waypost.protocol.identity import IMPORTED, can_be_held, named_by_hand
+from waypost.protocol.identity import IMPORTED, has_stop_hook, named_by_hand
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.machine import Policy
 from waypost.protocol.messages.workflow import (
@@ -61,11 +61,8 @@ def start_request(cli: Invocation) -> Start:
         )
     if cli.kind not in (None, cli.args["kind"]):
         raise UsageError("-k and KIND name different kinds", hint="leave out -k")
-    return cli.request(
-        Start,
-        **with_machine(cli)
-        | {"vars": dict(cli.args.get("vars", ())), "parent": parent, "requires": cli.joined("requires")},
-    )
+    fields = with_machine(cli) | {"vars": dict(cli.args.get("vars", ())), "parent": parent}
+    return cli.request(Start, **fields)
 
 
 def show_former(former: FormerOwner | None) -> list[str]:
@@ -98,7 +95,7 @@ def show_started(started: Started, cli: Invocation) -> Output:
             "an earlier store at this path has vanished: `waypost recover` brings its workflows back; "
             "if this is a new project, run `waypost recover --forget`"
         )
-    if "keep_going" in cli.args and not can_be_held(cli.owner):
+    if "keep_going" in cli.args and not has_stop_hook(cli.owner):
         lines.append("--keep-going holds only a main conversation of Claude Code or Codex, which this is not")
     if named_by_hand(cli.env) not in (None, started.id):
         lines.append(f"WAYPOST_WORKFLOW still names another workflow: export WAYPOST_WORKFLOW={started.id}")

@@ -48,7 +48,7 @@ def stamps(paths: Iterable[str], cwd: str) -> dict[str, object]:
 
 
 def written_since(before: dict[str, object], artifacts: Artifacts, cwd: str) -> Artifacts:
-    """The same check, which a file now also fails if it is still as its stamp describes it."""
+    """Fail, in place, each file that has not changed since its stamp in `before` was taken."""
     untouched = {path for path, _ in before.items() & stamps(before, cwd).items()}
     for file in artifacts.files:
         if file.path in untouched and not file.problem:

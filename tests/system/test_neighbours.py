@@ -1,5 +1,6 @@
 """Long work lets other requests through, and a failure spoils none of them."""
 
+import asyncio
 import threading
 from contextlib import closing
 
@@ -31,18 +32,23 @@ def engine(project, monkeypatch):
         yield engine
 
 
-def sender(engine):
-    """Returns a function that sends a request, and the list of (request, outcome) in order of answer."""
-    scheduler, answered = Scheduler(engine), []
+@pytest.fixture
+async def sender(engine):
+    """A function that sends a request, and the list of (request, outcome) in order of answer."""
+    answered = []
 
     async def send(request, wait_s=0.0):
-        answered.append((request, outcome := await scheduler.submit(request, wait_s, lambda: False)))
-        return outcome
+        outcome = asyncio.get_running_loop().create_future()
+        scheduler.submit(request, wait_s, lambda: False, outcome.set_result)
+        answered.append((request, await outcome))
+        return outcome.result()
 
-    return send, answered
+    async with anyio.create_task_group() as tasks:
+        scheduler = Scheduler(engine, tasks)
+        yield send, answered
 
 
-async def test_a_write_is_made_during_a_full_check_and_a_prune_waits_for_it(engine, monkeypatch):
+async def test_a_write_is_made_during_a_full_check_and_a_prune_waits_for_it(sender, monkeypatch):
     real, checks, has_written = audit._check_content, [], threading.Event()
 
     def check(db):
@@ -50,7 +56,7 @@ async def test_a_write_is_made_during_a_full_check_and_a_prune_waits_for_it(engi
         real(db)
 
     monkeypatch.setattr(audit, "_check_content", check)
-    send, answered = sender(engine)
+    send, answered = sender
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(send, Recover())
         tasks.start_soon(send, Prune(older_than_s=0))
@@ -61,16 +67,16 @@ async def test_a_write_is_made_during_a_full_check_and_a_prune_waits_for_it(engi
     assert (checks, written.revision, recovery.findings, len(pruned.removed)) == ([True], 2, [], 1)
 
 
-async def test_a_check_beside_other_requests_finds_rot(project, engine):
+async def test_a_check_beside_other_requests_finds_rot(project, sender):
     rot(store(project), 8 * store(project).read_bytes().index(b"value 7."))
-    send, _ = sender(engine)
+    send, _ = sender
     assert (await send(Read(workflow="w"))).vars == {}
     (finding,) = (await send(Recover())).findings
     assert "nothing is lost" in finding.action
 
 
-async def test_a_crowd_of_watchers_lets_a_write_go_first_and_none_is_left_out(engine):
-    send, answered = sender(engine)
+async def test_a_crowd_of_watchers_lets_a_write_go_first_and_none_is_left_out(sender):
+    send, answered = sender
     async with anyio.create_task_group() as tasks:
         for _ in range(100):
             tasks.start_soon(send, Watch(workflow="w", after=0), 10)
@@ -79,8 +85,8 @@ async def test_a_crowd_of_watchers_lets_a_write_go_first_and_none_is_left_out(en
     assert all(news.events[0].revision == 1 for request, news in answered if request != write)
 
 
-async def test_prune_erases_more_replies_than_one_share_holds(project, engine):
-    send, _ = sender(engine)
+async def test_prune_erases_more_replies_than_one_share_holds(project, sender):
+    send, _ = sender
     cursor = 0
     while cursor is not None:
         cursor = (await send(Prune(older_than_s=0, after=cursor))).cursor

@@ -1,126 +1,180 @@
-"""One client's socket: bounded lines in, lines out."""
+"""One client's socket: bounded lines in, lines out, and one request at a time.
 
+It works by callbacks. A task for each connection would cost a small write more than its SQL does.
+"""
+
+import asyncio
 import select
 import socket
-from collections.abc import Awaitable
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
-import anyio
-
-from waypost.daemon.server.readiness import Readiness
 from waypost.protocol.bounds import MAX_BUFFERED_BYTES, MAX_REQUEST_BYTES, too_large
-from waypost.protocol.errors import Unavailable
+from waypost.protocol.errors import Unavailable, WaypostError
 from waypost.protocol.wire import encode_reply
 
 _CHUNK_BYTES = 2**16
 _SEND_TIMEOUT_S = 60.0
 
 
-class Buffers:
-    """Counts the bytes buffered for slow clients. Past the limit, the longest stalled are disconnected."""
+class Clients:
+    """The open connections. `answer` is given each line, and calls `reply` or `close` once it is done."""
 
-    def __init__(self) -> None:
+    def __init__(self, answer: "Callable[[Connection, bytes], None]") -> None:
+        self.answer = answer
+        self.loop = asyncio.get_running_loop()
+        self.open: set[Connection] = set()
+        self.under_way: set[Connection] = set()  # Those whose reply has not left yet.
+        self.requests = 0
+        self.last_reply_at = time.monotonic()
+        self.takes_requests = True
         self._held: dict[Connection, int] = {}
-        self._total_bytes = 0
+        self._held_bytes = 0
 
     def hold(self, connection: "Connection", size_bytes: int) -> None:
+        """Count the bytes buffered for a slow client. Past the limit, the longest stalled are cut off."""
         self.release(connection)
         self._held[connection] = size_bytes
-        self._total_bytes += size_bytes
-        while (
-            self._total_bytes > MAX_BUFFERED_BYTES and (stalled := next(iter(self._held))) is not connection
-        ):
-            self.release(stalled)
-            stalled.cut_off()
+        self._held_bytes += size_bytes
+        while self._held_bytes > MAX_BUFFERED_BYTES and (stalled := next(iter(self._held))) is not connection:
+            stalled.refuse(Unavailable("the daemon holds too many unfinished requests", hint="send it again"))
 
     def release(self, connection: "Connection") -> None:
-        self._total_bytes -= self._held.pop(connection, 0)
+        self._held_bytes -= self._held.pop(connection, 0)
+
+    def close(self) -> None:
+        for connection in list(self.open):
+            connection.close()
 
 
 class Connection:
-    def __init__(self, sock: socket.socket, buffers: Buffers) -> None:
+    def __init__(self, sock: socket.socket, clients: Clients) -> None:
         sock.setblocking(False)
-        self._sock = sock
-        self._readiness = Readiness(sock)
+        self._sock, self._clients, self._loop = sock, clients, clients.loop
         self._buffer = bytearray()
-        self._unsent = memoryview(b"")
-        self._request_bytes = 0
-        self._buffers = buffers
-        self._is_cut_off = False
-        self._is_new = True
+        self._unsent: bytes | memoryview = b""
+        self._send_timer: asyncio.TimerHandle | None = None  # Set while the client is slow to read.
+        self._is_reading = self._is_busy = self._is_closed = False
+        clients.open.add(self)
 
-    async def receive_line(self) -> bytes | None:
-        """The next line, or None at the end. Raises TooLarge."""
-        searched = 0
-        while (end := self._buffer.find(b"\n", searched)) < 0:
-            searched = len(self._buffer)
-            if searched > MAX_REQUEST_BYTES:
-                raise too_large("the request", MAX_REQUEST_BYTES)
-            if not (chunk := await (self._receive_more() if searched else self._receive())):
-                # A last line may lack its newline. One that was cut short is not JSON, and does nothing.
-                end = searched
-                if end == 0:
-                    return None
-                break
-            self._buffer += chunk
-        line = bytes(self._buffer[:end])
-        del self._buffer[: end + 1]
-        self._request_bytes = end
-        return line
-
-    async def _receive_more(self) -> bytes:
-        while True:
-            await self._stall(self._readiness.wait(), len(self._buffer))
-            with suppress(BlockingIOError):
-                return self._sock.recv(_CHUNK_BYTES)
-
-    async def _stall(self, until: Awaitable[None], size_bytes: int) -> None:
-        self._buffers.hold(self, size_bytes)
-        try:
-            await until
-        finally:
-            self._buffers.release(self)
-        if self._is_cut_off:
-            raise ConnectionAbortedError
-
-    def cut_off(self) -> None:
-        with suppress(OSError):
-            if not self._unsent:
-                refusal = Unavailable("the daemon holds too many unfinished requests", hint="send it again")
-                self._sock.send(encode_reply(None, refusal) + b"\n")
-        with suppress(OSError):
-            self._sock.shutdown(socket.SHUT_RDWR)
-        self._buffer, self._unsent, self._is_cut_off = bytearray(), memoryview(b""), True
-
-    async def _receive(self) -> bytes:
-        while True:
-            # A new client has usually sent its request already; a known one is still reading our reply.
-            if not self._is_new:
-                await self._readiness.wait()
-            self._is_new = False
-            try:
-                return self._sock.recv(_CHUNK_BYTES)
-            except BlockingIOError:
-                continue
-
-    async def send_line(self, line: bytes | None) -> None:
-        """Raises TimeoutError when the client does not read. The caller must not keep the line."""
-        if line is None:
+    def read(self) -> None:
+        if self._is_busy:  # What has arrived can wait, and the loop would report it again and again.
+            self._stop_reading()
             return
-        self._unsent, size_bytes = memoryview(line + b"\n"), len(line)
-        del line  # So that `cut_off` frees it at once.
-        while self._unsent:
-            try:
-                self._unsent = self._unsent[self._sock.send(self._unsent) :] or memoryview(b"")
-            except BlockingIOError:
-                with anyio.fail_after(_SEND_TIMEOUT_S):
-                    await self._stall(anyio.wait_writable(self._sock), size_bytes + self._request_bytes)
+        try:
+            chunk = self._sock.recv(_CHUNK_BYTES)
+        except BlockingIOError:
+            self._start_reading()
+            return
+        except OSError:
+            self.close()
+            return
+        if searched := len(self._buffer):
+            self._clients.release(self)
+            # A last line may lack its newline. One that was cut short is not JSON, and does nothing.
+            chunk = chunk or b"\n"
+        if chunk:
+            self._buffer += chunk
+            self._take_line(searched)
+        else:
+            self.close()
+
+    def _take_line(self, searched: int = 0) -> None:
+        buffer, clients = self._buffer, self._clients
+        end = buffer.find(b"\n", searched)
+        self._is_busy = end >= 0
+        if self._is_closed:
+            return
+        if end < 0 and len(buffer) > MAX_REQUEST_BYTES:
+            self.refuse(too_large("the request", MAX_REQUEST_BYTES))
+        elif end < 0:
+            clients.hold(self, len(buffer))
+            self._start_reading()
+        elif not clients.takes_requests:
+            self.close()
+        else:
+            line = bytes(buffer[: end + 1])
+            del buffer[: end + 1]
+            if line.isspace():
+                self._go_on()
+            else:
+                clients.requests += 1
+                clients.under_way.add(self)
+                clients.answer(self, line)
+
+    def reply(self, line: bytes | None) -> None:
+        """End the request. A notification has no line."""
+        if line is None:
+            self._go_on()
+        elif not self._is_closed:
+            self._unsent = line + b"\n"
+            self._send()
+
+    def _send(self) -> None:
+        if self._send_timer:
+            self._stop_sending()
+        try:
+            sent = self._sock.send(self._unsent)
+        except BlockingIOError:
+            sent = 0
+        except OSError:
+            self.close()
+            return
+        if sent == len(self._unsent):
+            self._unsent = b""
+            self._go_on()
+        else:
+            self._unsent = memoryview(self._unsent)[sent:]
+            self._send_timer = self._loop.call_later(_SEND_TIMEOUT_S, self.close)
+            self._loop.add_writer(self._sock.fileno(), self._send)
+            self._clients.hold(self, memoryview(self._unsent.obj).nbytes)
+
+    def _go_on(self) -> None:
+        self._clients.under_way.discard(self)
+        self._clients.last_reply_at = time.monotonic()
+        if self._buffer:
+            self._loop.call_soon(self._take_line)  # The other clients get their turn first.
+        else:
+            self._is_busy = False
+            self._start_reading()
+
+    def _start_reading(self) -> None:
+        if not (self._is_reading or self._is_closed):
+            self._loop.add_reader(self._sock.fileno(), self.read)
+            self._is_reading = True
+
+    def _stop_reading(self) -> None:
+        if self._is_reading:
+            self._loop.remove_reader(self._sock.fileno())
+            self._is_reading = False
+
+    def _stop_sending(self) -> None:
+        self._clients.release(self)
+        if self._send_timer:
+            self._loop.remove_writer(self._sock.fileno())
+            self._send_timer.cancel()
+            self._send_timer = None
+
+    def refuse(self, error: WaypostError) -> None:
+        """Close, and say why unless a reply is half sent."""
+        if not self._unsent:
+            with suppress(OSError):
+                self._sock.send(encode_reply(None, error) + b"\n")
+        self.close()
 
     def close(self) -> None:
-        self._readiness.close()
+        self._stop_reading()
+        self._stop_sending()
+        self._sock.close()
+        self._buffer, self._unsent, self._is_closed = bytearray(), b"", True
+        self._clients.open.discard(self)
+        self._clients.under_way.discard(self)
 
     def hung_up(self) -> bool:
         """Whether the client has gone altogether. `nc` closes only its sending half, and still listens."""
+        if self._is_closed:
+            return True
         poller = select.poll()
         poller.register(self._sock, select.POLLOUT)
         return any(events & select.POLLHUP for _, events in poller.poll(0))

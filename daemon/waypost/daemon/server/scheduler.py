@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 import anyio
 from anyio import to_thread
+from anyio.abc import TaskGroup
 
 from waypost.daemon.engine.call import NotYet
-from waypost.daemon.engine.outcomes import Busy, Outcome, still_busy
+from waypost.daemon.engine.outcomes import Busy, Outcome, as_outcome, still_busy
 from waypost.daemon.engine.transactions import Engine
 from waypost.daemon.server.logs import log, log_fault
 from waypost.protocol.errors import InternalError, WaypostError
@@ -25,26 +26,35 @@ _OUTSIDE_CHECK_S = 0.05
 _HANGUP_CHECK_S = 1.0
 _WATCHER_TURN_S = 0.001
 _TURNS_AT_ONCE = 4
+_UPKEEP = (Recover, Prune)
+
+Done = Callable[[Outcome], None]
 
 
 class Dropped(Exception):
-    """The request was not carried out, and its connection is to be closed so that the client asks anew."""
+    """The request has no outcome, and its connection is to be closed so that the client asks anew."""
 
 
 class _Job:
-    __slots__ = ("outcome", "request", "woken")
+    request: Request[Any]
+    hung_up: Callable[[], bool]
+    done: Done
+    deadline = 0.0  # Until when it may wait for a change. Zero if it may not.
+    busy_deadline = 0.0  # Until when it waits for the write lock, once it has found that taken.
+    timer: asyncio.TimerHandle
+    ticket: BinaryIO | None = None
 
-    woken: anyio.Event
-
-    def __init__(self, request: Request[Any]) -> None:
-        self.request = request
-        self.outcome: Outcome = None
+    def end(self, outcome: Outcome) -> None:
+        if self.ticket:
+            self.ticket.close()
+        self.done(outcome)
 
 
 class Scheduler:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, tasks: TaskGroup) -> None:
+        self._engine, self._tasks, self._loop = engine, tasks, asyncio.get_running_loop()
         self._queue: list[_Job] = []
+        self._is_commit_due = False
         self._waiting: dict[_Job, str | None] = {}  # In order of arrival, with the workflow waited on.
         self._someone_waits = anyio.Event()
         self._backup_due = anyio.Event()
@@ -53,96 +63,124 @@ class Scheduler:
         self._next_turn_at = 0.0
         self._closed = False
 
-    async def submit(self, request: Request[Any], wait_s: float, hung_up: Callable[[], bool]) -> Outcome:
-        """The request's outcome, which is NotYet if it was still waiting after `wait_s`."""
-        if not isinstance(request, (Recover, Prune)):
-            return await self._submit(request, wait_s, hung_up)
-        # A prune empties the WAL, which it cannot do while a check reads from it.
-        async with self._upkeep:
-            with suppress(Busy):  # The request then makes the whole check by itself.
-                if check := self._engine.early_check(request):
-                    await to_thread.run_sync(check)
-            return await self._submit(request, wait_s, hung_up)
+    def submit(self, request: Request[Any], wait_s: float, hung_up: Callable[[], bool], done: Done) -> None:
+        """Call `done` later with the outcome: Dropped, or NotYet if it still waited after `wait_s`."""
+        job = _Job()
+        job.request, job.hung_up, job.done = request, hung_up, done
+        if wait_s:
+            job.deadline = time.monotonic() + wait_s
+            self._enqueue_in_turn(job)
+        elif type(request) in _UPKEEP:
+            self._tasks.start_soon(self._keep_up, job)
+        else:
+            self._enqueue(job)
 
-    async def _take_turn(self) -> None:
+    async def _keep_up(self, job: _Job) -> None:
+        """Run one at a time: a prune empties the WAL, which it cannot do while a check reads from it."""
+        done, has_ended = job.done, anyio.Event()
+
+        def end(outcome: Outcome) -> None:
+            has_ended.set()
+            done(outcome)
+
+        job.done = end
+        async with self._upkeep:
+            try:
+                with suppress(Busy):  # The request then makes the whole check by itself.
+                    if check := self._engine.early_check(job.request):
+                        await to_thread.run_sync(check)
+            except Exception as error:
+                self._settle(job, as_outcome(error))
+            else:
+                self._enqueue(job)
+            await has_ended.wait()
+
+    def _enqueue(self, job: _Job) -> None:
+        self._queue.append(job)
+        if not self._is_commit_due:
+            self._is_commit_due = True
+            self._loop.call_soon(self._commit)  # By then, every client that is ready has queued its request.
+
+    def _enqueue_in_turn(self, job: _Job) -> None:
         """Space out the requests of watchers, so that a crowd of them does not hold up the next change.
 
         One that is kept waiting misses nothing, since it goes on from its cursor.
         """
-        now = time.monotonic()
-        self._next_turn_at = max(self._next_turn_at, now - _TURNS_AT_ONCE * _WATCHER_TURN_S) + _WATCHER_TURN_S
-        if self._next_turn_at > now:
-            await anyio.sleep(self._next_turn_at - now)
-
-    async def _submit(self, request: Request[Any], wait_s: float, hung_up: Callable[[], bool]) -> Outcome:
-        deadline, ticket = time.monotonic() + wait_s, None
-        try:
-            while True:
-                if wait_s and request.read_only:
-                    await self._take_turn()
-                job = _Job(request)
-                self._queue.append(job)
-                # Every client that is ready queues its request; the first to come back runs them all.
-                await asyncio.sleep(0)  # anyio's checkpoint would look up its backend each time.
-                if job.outcome is None:
-                    await self._run_queue(job)
-                if not isinstance(job.outcome, NotYet):
-                    return job.outcome
-                ticket = job.outcome.ticket or ticket
-                try:
-                    if time.monotonic() >= deadline:
-                        return job.outcome
-                    await self._wait(job, deadline, hung_up)
-                finally:
-                    del self._waiting[job]
-        finally:
-            if ticket:
-                ticket.close()
-
-    async def _run_queue(self, job: _Job) -> None:
-        give_up_at = time.monotonic() + _BUSY_TIMEOUT_S
-        while job.outcome is None:
-            try:
-                self._commit()
-            except Busy:
-                if time.monotonic() > give_up_at:
-                    self._queue.remove(job)
-                    job.outcome = still_busy(self._engine.folder.root)
-                else:
-                    await anyio.sleep(_BUSY_RETRY_S)
+        if job.request.read_only:
+            now = time.monotonic()
+            earliest = now - _TURNS_AT_ONCE * _WATCHER_TURN_S
+            self._next_turn_at = max(self._next_turn_at, earliest) + _WATCHER_TURN_S
+            if self._next_turn_at > now:
+                self._loop.call_later(self._next_turn_at - now, self._enqueue, job)
+                return
+        self._enqueue(job)
 
     def _commit(self) -> None:
-        outcomes = self._engine.run([job.request for job in self._queue], within_s=_BATCH_S)
+        touched: set[str] = set()
+        pause_s = 0.0
+        try:
+            outcomes = self._engine.run([job.request for job in self._queue], within_s=_BATCH_S)
+            touched = self._engine.touched
+        except Busy:
+            outcomes, pause_s = self._give_up_on_lock(), _BUSY_RETRY_S
+        except WaypostError as error:  # The lock cannot be taken at all.
+            outcomes = [error] * len(self._queue)
+        except Exception as error:  # Nobody knows what was committed. A resend finds out.
+            log_fault("commit.crashed", error)
+            outcomes = [Dropped()] * len(self._queue)
         jobs, self._queue = self._queue[: len(outcomes)], self._queue[len(outcomes) :]
+        self._is_commit_due = bool(self._queue)
+        if self._queue:
+            self._loop.call_later(pause_s, self._commit)
         for job, outcome in zip(jobs, outcomes, strict=True):
-            job.outcome = outcome
-            if isinstance(outcome, NotYet):
-                job.woken = anyio.Event()
-                self._waiting[job] = outcome.workflow
-                self._someone_waits.set()
-            elif isinstance(outcome, InternalError):
-                log_fault("request.crashed", outcome.__cause__ or outcome, method=job.request.method)
-            elif isinstance(outcome, WaypostError) and outcome.exit_code in (2, 3):
-                log.warning("request.failed", method=job.request.method, kind=outcome.kind)
+            if isinstance(outcome, Exception):
+                self._settle(job, outcome)
+            else:
+                job.end(outcome)
         if self._engine.backup_lags():
             self._backup_due.set()
-        if touched := self._engine.touched:
-            for job, workflow in self._waiting.items():
-                if workflow is None or workflow in touched:
-                    job.woken.set()
+        if touched and self._waiting:
+            for job in [job for job, each in self._waiting.items() if each is None or each in touched]:
+                self._wake(job)
 
-    async def _wait(self, job: _Job, deadline: float, hung_up: Callable[[], bool]) -> None:
-        if job.outcome.retry_s is not None:
-            deadline = min(deadline, time.monotonic() + job.outcome.retry_s)
-        while True:
-            if not self._closed:
-                with anyio.move_on_after(min(deadline - time.monotonic(), _HANGUP_CHECK_S)):
-                    await job.woken.wait()
-            # A caller that has gone must not be given a lock or a phase.
-            if self._closed or hung_up():
-                raise Dropped
-            if job.woken.is_set() or time.monotonic() >= deadline:
+    def _give_up_on_lock(self) -> list[Outcome]:
+        """Return an error for each of the oldest requests that has waited too long for the write lock."""
+        now = time.monotonic()
+        for job in self._queue:
+            job.busy_deadline = job.busy_deadline or now + _BUSY_TIMEOUT_S
+        return [still_busy(self._engine.folder.root) for job in self._queue if now > job.busy_deadline]
+
+    def _settle(self, job: _Job, error: Exception) -> None:
+        """Have a request that got no result wait, or end it."""
+        if isinstance(error, NotYet):
+            job.ticket, job.busy_deadline = error.ticket or job.ticket, 0.0
+            if (now := time.monotonic()) < job.deadline:
+                self._waiting[job] = error.workflow
+                self._someone_waits.set()
+                self._sleep(job, job.deadline if error.retry_s is None else now + error.retry_s)
                 return
+        elif isinstance(error, InternalError):
+            log_fault("request.crashed", error.__cause__ or error, method=job.request.method)
+        elif isinstance(error, WaypostError) and error.exit_code in (2, 3):
+            log.warning("request.failed", method=job.request.method, kind=error.kind)
+        job.end(error)
+
+    def _sleep(self, job: _Job, until: float) -> None:
+        left_s = min(until, job.deadline) - time.monotonic()
+        if left_s <= 0 or self._closed or job.hung_up():
+            job.timer = self._loop.call_later(0, self._wake, job)
+        else:
+            job.timer = self._loop.call_later(min(left_s, _HANGUP_CHECK_S), self._sleep, job, until)
+
+    def _wake(self, job: _Job) -> None:
+        if job not in self._waiting:
+            return
+        del self._waiting[job]
+        job.timer.cancel()
+        if self._closed or job.hung_up():  # A caller that has gone must not be given a lock or a phase.
+            job.end(Dropped())
+        else:
+            self._enqueue_in_turn(job)
 
     async def backup_due(self) -> None:
         """Return once a request has left the store ahead of its backup."""
@@ -160,8 +198,8 @@ class Scheduler:
                 self._wake_all()
 
     def _wake_all(self) -> None:
-        for job in self._waiting:
-            job.woken.set()
+        for job in list(self._waiting):
+            self._wake(job)
 
     def drop_waiting(self) -> None:
         self._closed = True

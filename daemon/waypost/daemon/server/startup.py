@@ -98,8 +98,10 @@ def run(root: str, manager: Manager, lock: int | None = None, listener: int | No
         gc.freeze()
 
         async def serve() -> int:
-            daemon = Daemon(engine, endpoint, manager)
-            await daemon.serve()
+            async with anyio.create_task_group() as tasks:
+                daemon = Daemon(engine, endpoint, manager, tasks)
+                await daemon.serve()
+                tasks.cancel_scope.cancel()
             return daemon.exit_status
 
         exit_status = anyio.run(serve, backend_options={"use_uvloop": True})

@@ -12,8 +12,11 @@ import pytest
 from support.damage import backup_files, contents, drop_backups, rot, store
 from support.harness import Project, until
 from waypost.daemon.engine.transactions import Engine
+from waypost.daemon.recovery.backup_file import LOG, Backup
 from waypost.daemon.recovery.retention import KEPT_STORES
+from waypost.daemon.recovery.vanished import last_state_of
 from waypost.protocol.errors import AmbiguousWorkflow, Corrupt, NoWorkflow
+from waypost.protocol.journal import Event, head_changes
 from waypost.protocol.messages.state import Read, Write
 from waypost.protocol.messages.workflow import Start
 from waypost.protocol.system.backup_places import places, shared_places
@@ -334,3 +337,16 @@ def test_nor_once_every_waypost_process_above_the_command_is_killed(direct):
 def test_an_emptied_state_folder_never_lists_as_a_project_without_workflows(direct):
     direct.shell("waypost start plan; rm .waypost/*")
     assert direct.error("list")["kind"] == "vanished"
+
+
+def test_a_reused_id_is_unfinished_although_an_older_backup_has_its_pruned_namesake(tmp_path):
+    def backup(number, *events):
+        saved = Backup(number, "store", 0, LOG, str(tmp_path), 0)
+        Path(saved.path).touch()
+        saved.rewrite(bool, events)
+        return saved
+
+    start, end = head_changes(kind="plan", owner="me"), head_changes(status="completed")
+    older = backup(1, Event(1, "a", 1, 0, "me", "start", start), Event(2, "a", 2, 0, "me", "finish", end))
+    newer = backup(2, Event(4, "a", 1, 0, "me", "start", start))
+    assert last_state_of([older, newer]).unfinished == {"a": ("me", "plan")}

@@ -1,21 +1,19 @@
 """Two folders that are in use at one path, as in two containers, may share a place for their backups."""
 
 from waypost.daemon.recovery.backup_file import Backup, by_store, inode_of
-from waypost.daemon.recovery.vanished import last_state_of
-from waypost.protocol.system.backup_places import git_place
+from waypost.daemon.recovery.vanished import last_state_of, was_in_this_folder
 
 
 def without_neighbours(root: str, saved: list[Backup], live: str | None) -> list[Backup]:
-    """The backups of this folder and of its predecessors.
+    """Return the backups of this folder and of the earlier folders at its path.
 
-    A predecessor cannot have written to its backup after this folder began one.
+    A store whose backup was written after this folder began its own is a neighbour's, and is left out.
     """
     inode, groups = inode_of(root), by_store(saved)
     others = {
         store: group
         for store, group in groups.items()
-        if store != live
-        and not any(each.inode in (inode, 0) or each.folder == git_place(root) for each in group)
+        if store != live and not was_in_this_folder(root, group)
     }
     own = groups.get(live or "") or next(
         (groups[store] for store in reversed(groups) if store not in others), []

@@ -40,7 +40,7 @@ def _masked(event: Event) -> bytes:
 
 
 class Pool:
-    """Events from every source, on disk, by store. The first to arrive for a seq stays."""
+    """A temporary database of events from every source. Of two with one store and seq, the first stays."""
 
     def __init__(self) -> None:
         self._db = connect("")
@@ -104,7 +104,10 @@ def _rename(event: Event, names: dict[str, str]) -> None:
 
 
 def _names(pool: Pool, stores: list[str]) -> tuple[dict[str, dict[str, str]], dict[str, set[int]]]:
-    """By earlier store: the id for each workflow that no later store has whole, and the seqs that are new."""
+    """Find what each store has that no later one does: workflows, and the seqs of the project's own events.
+
+    Each such workflow is mapped to the id that it gets, which is a new one if a later store uses the old.
+    """
     names: dict[str, dict[str, str]] = {}
     novel: dict[str, set[int]] = {}
     known: set[int] = set()
@@ -205,7 +208,7 @@ class Rebuilder:
                 self.tally.gaps[workflow_id] = gaps
 
     def _replay(self, store: str, names: dict[str, str] | None, novel: set[int]) -> int:
-        """With `names`, only those workflows, and the project's `novel` events. Returns the last seq."""
+        """Replay a store, and return its last seq. With `names`, replay only those and the `novel` events."""
         offset, project_offset = self._journal.last_seq(), self._journal.project().revision
         counted = _MissingEvents()
         for event in self._pool.events(store):

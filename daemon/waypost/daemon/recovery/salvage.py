@@ -95,9 +95,8 @@ class DamagedFiles:
         if page[0] == _TABLE_LEAF:
             for index in range(min(_number(page, 3, 2), _PAGE // 8)):
                 with suppress(IndexError, Corrupt):
-                    yield decode_event(
-                        *_last_two_columns(self._record(page, _number(page, 8 + 2 * index, 2)))
-                    )
+                    record = self._record(page, _number(page, 8 + 2 * index, 2))
+                    yield decode_event(*_last_two_columns(record))
 
     def _record(self, page: bytes, start: int) -> bytes:
         size, start = _varint(page, start)

@@ -42,17 +42,19 @@ class Notice(msgspec.Struct):
 
 def last_state_of(saved: list[Backup]) -> LastState:
     """Replay one store's backups to find its unfinished workflows and its locks."""
-    wanted: dict[int, tuple[str, list[Change]]] = {}
+    wanted: dict[int, tuple[str, int, list[Change]]] = {}
     newest_at = 0.0
     for backup in saved:
         for event in backup.events():
             newest_at = max(newest_at, event.at)
             space = LOCKS if event.workflow == PROJECT else HEAD
             if changes := [change for change in event.changes if change.space == space]:
-                wanted[event.seq] = event.workflow, changes
+                wanted[event.seq] = event.workflow, event.revision, changes
     snapshots: dict[str, Snapshot] = {}
     for seq in sorted(wanted):
-        workflow, changes = wanted[seq]
+        workflow, revision, changes = wanted[seq]
+        if revision == 1:  # The id may have been that of a pruned workflow, which an older backup still has.
+            snapshots.pop(workflow, None)
         replay(snapshots.setdefault(workflow, {}), changes)
     locks = msgspec.convert(snapshots.pop(PROJECT, {}).get(LOCKS, {}), dict[str, Lock])
     unfinished = {
@@ -78,28 +80,28 @@ def was_in_this_folder(root: str, saved: list[Backup]) -> bool:
 
 
 def of_this_clone(root: str, saved: list[Backup]) -> dict[str, LastState]:
-    """By store, oldest first.
+    """Return the last state of each store that was in this clone, oldest first.
 
     A store is another clone's if it lay in another folder, or if its last change came before this clone was
     made: a new folder often gets the inode of the one that was just deleted.
     """
     cloned_at = _cloned_at(root)
-    remains = {
+    states = {
         store: last_state_of(group)
         for store, group in by_store(saved).items()
         if was_in_this_folder(root, group)
         and any(os.path.getmtime(each.path) >= cloned_at for each in group)  # This spares reading them.
     }
-    return {store: each for store, each in remains.items() if each.newest_at >= cloned_at}
+    return {store: each for store, each in states.items() if each.newest_at >= cloned_at}
 
 
 def notice_of(root: str, saved: list[Backup]) -> Notice | None:
     """Sum up the vanished stores of this clone. Returns None if they had no unfinished workflow or lock."""
     notice = Notice(set())
-    for remains in of_this_clone(root, saved).values():
-        notice.holders.update(remains.unfinished.values())
-        notice.workflows.update(remains.unfinished)
-        notice.locks |= remains.locks
+    for state in of_this_clone(root, saved).values():
+        notice.holders.update(state.unfinished.values())
+        notice.workflows.update(state.unfinished)
+        notice.locks |= state.locks
     return notice if notice.holders or notice.locks else None
 
 

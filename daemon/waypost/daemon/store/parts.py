@@ -6,12 +6,7 @@ import stat
 from contextlib import closing, suppress
 
 from waypost.daemon.store.checksum import MainFile
-from waypost.daemon.store.database import (
-    damaged,
-    empty_database,
-    save_as,
-    store_id,
-)
+from waypost.daemon.store.database import damaged, empty_database, save_as, store_id
 from waypost.daemon.store.mark import MARK_FILE, Mark, stamp
 from waypost.daemon.store.schema import FORMAT
 from waypost.protocol.address import project_key
@@ -32,8 +27,7 @@ def has_store(folder: Folder) -> bool:
 def create(folder: Folder) -> None:
     """Create an empty store atomically, so that an empty file always means damage."""
     path = folder.file(STORE_FILE)
-    _check_sqlite(path)
-    check_local(folder.root)
+    _check_usable(folder)
     folder.ignore_in_git()
     with closing(empty_database()) as db:
         save_as(db, path)
@@ -54,24 +48,25 @@ def drop_copies_before_migration(root: str) -> None:
             os.unlink(copy_before_migration(root, number))
 
 
-def _check_sqlite(path: str) -> None:
+def _check_usable(folder: Folder) -> None:
+    """Raise Unavailable unless this SQLite can keep a store in this folder."""
     if sqlite3.sqlite_version_info < _LEAST_SQLITE:
         raise Unavailable(
             f"this Python has SQLite {sqlite3.sqlite_version}, "
             f"and Waypost needs {'.'.join(map(str, _LEAST_SQLITE))} or later",
             hint="install Waypost under a newer Python, such as one from `uv python install`",
         )
-    if len(os.fsencode(path)) > _MAX_PATH_BYTES:
+    if len(os.fsencode(folder.file(STORE_FILE))) > _MAX_PATH_BYTES:
         raise Unavailable(
             f"the store's path is longer than {_MAX_PATH_BYTES} bytes, which SQLite cannot open",
             hint="move the project to a shorter path",
         )
+    check_local(folder.root)
 
 
 def check_files(folder: Folder) -> None:
     path = folder.file(STORE_FILE)
-    _check_sqlite(path)
-    check_local(folder.root)
+    _check_usable(folder)
     for name in (*PARTS, VANISHED_FILE):
         with suppress(FileNotFoundError):
             if not stat.S_ISREG(os.lstat(folder.file(name)).st_mode):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from waypost.daemon.engine.call import Call
-from waypost.daemon.features.position.collect import read_head
+from waypost.daemon.features.position.collect import read_start
 from waypost.dropins.gsd.formats import yolo
 from waypost.dropins.gsd.formats.config import Config
 from waypost.dropins.gsd.formats.errors import UnreadableConfig
@@ -20,7 +20,7 @@ _MAX_ROADMAP_BYTES = 2**20  # A roadmap grows with each milestone, and is read o
 
 def _position(call: Call, checkout: str, workstream: str) -> ToolPosition | None:
     folder = f"{PLANNING}/workstreams/{workstream}" if workstream else PLANNING
-    head = read_head(checkout, f"{folder}/config.json")
+    head = read_start(checkout, f"{folder}/config.json")
     if head is None or not head.data:  # Older GSD releases empty the file while they rewrite it.
         return None
     if not head.is_whole:
@@ -33,7 +33,7 @@ def _position(call: Call, checkout: str, workstream: str) -> ToolPosition | None
         return None
     hours = call.settings.of_dropin("yolo_stale_after_hours")
     state = yolo.status(run, now=call.now, stale_after_s=hours * 3600)
-    roadmap = read_head(checkout, f"{folder}/ROADMAP.md", _MAX_ROADMAP_BYTES)
+    roadmap = read_start(checkout, f"{folder}/ROADMAP.md", _MAX_ROADMAP_BYTES)
     phase = yolo.resume_phase(run, state, roadmap.data.decode("utf-8-sig", "replace") if roadmap else "")
     if phase is None:
         return None

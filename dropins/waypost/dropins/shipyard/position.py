@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from waypost.daemon.engine.call import Call
-from waypost.daemon.features.position.collect import read_head
+from waypost.daemon.features.position.collect import read_start
 from waypost.dropins.shipyard.formats import state_json, state_md
 from waypost.dropins.shipyard.formats.state import Layout, Unreadable
 from waypost.protocol.messages.position import ToolPosition
@@ -34,7 +34,7 @@ def _position(state: State, at: float) -> ToolPosition:
 
 def positions(call: Call, checkout: str) -> Iterator[ToolPosition]:
     for layout in _LAYOUTS:
-        if head := read_head(checkout, f".shipyard/{layout.NAME}"):
+        if head := read_start(checkout, f".shipyard/{layout.NAME}"):
             break
     else:
         return

@@ -7,6 +7,8 @@ import msgspec
 from waypost.protocol.messages.question import Question
 from waypost.protocol.request import Request
 
+ItemKind = Literal["question", "limit", "interrupted", "blocker"]
+
 
 class InboxItem(msgspec.Struct):
     """`command` deals with it, when run in the project. An item with a `question` ends with its answer.
@@ -14,7 +16,7 @@ class InboxItem(msgspec.Struct):
     A drop-in's blocker has no `workflow`. Among several stores' items, `project` is its store's folder.
     """
 
-    kind: Literal["question", "limit", "interrupted", "blocker"]
+    kind: ItemKind
     workflow: str | None
     at: float
     text: str

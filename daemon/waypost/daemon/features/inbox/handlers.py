@@ -8,21 +8,17 @@ from waypost.daemon.features.position.collect import positions_everywhere
 from waypost.daemon.features.question.records import open_questions
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.briefing import Brief
-from waypost.protocol.messages.inbox import Inbox, InboxItem, ListInbox
+from waypost.protocol.messages.inbox import Inbox, InboxItem, ItemKind, ListInbox
 from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.question import Question, answer_command
 from waypost.protocol.messages.workflow import List
 
+_KINDS: dict[str, ItemKind] = {"limit": "limit", "error": "blocker"}  # By a question's cause.
+
 
 def _question_item(question: Question) -> InboxItem:
-    item = InboxItem(
-        "question", question.workflow, question.at, question.text, answer_command(question), question
-    )
-    if question.cause == "limit":
-        item.kind = "limit"
-    elif question.cause == "error":
-        item.kind = "blocker"
-    return item
+    kind = _KINDS.get(question.cause, "question")
+    return InboxItem(kind, question.workflow, question.at, question.text, answer_command(question), question)
 
 
 def _resume_item(call: Call, workflow: Workflow, text: str) -> InboxItem:
@@ -35,7 +31,7 @@ def _resume_item(call: Call, workflow: Workflow, text: str) -> InboxItem:
     return InboxItem("interrupted", workflow.id, workflow.updated_at, text, command)
 
 
-def items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
+def _items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
     """Yield what needs a person in an unfinished workflow, whose `stale` and `interrupted` are filled in."""
     questions = open_questions(call, workflow)
     yield from map(_question_item, questions)
@@ -61,7 +57,7 @@ def items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
 
 
 def inbox_of(call: Call, workflows: list[Workflow], positions: list[ToolPosition]) -> list[InboxItem]:
-    items = [item for workflow in workflows for item in items_of(call, workflow)]
+    items = [item for workflow in workflows for item in _items_of(call, workflow)]
     blocked = (each for each in positions if each.blocker)
     items += (
         InboxItem("blocker", None, each.at, f"{each.tool}: {each.summary}", each.command) for each in blocked

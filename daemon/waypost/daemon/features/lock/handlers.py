@@ -14,7 +14,7 @@ from waypost.protocol.journal import PROJECT, Change
 from waypost.protocol.messages.lock import LOCKS, Acquire, Grant, Grants, List, Lock, LockHeld, Release, Renew
 from waypost.protocol.system.checkouts import checkout_name, has_own_store, worktrees
 
-_PROBE_S = 0.05  # Nothing announces a holder's death.
+_PROBE_S = 0.05  # A holder's death causes no event, so a waiter has to poll.
 
 
 def _inherited(call: Call) -> dict[str, Lock]:
@@ -23,7 +23,7 @@ def _inherited(call: Call) -> dict[str, Lock]:
 
 
 def _load(call: Call, name: str) -> Lock:
-    lock: Lock | None = call.journal.entry(PROJECT, LOCKS, name, Lock, None)
+    lock: Lock | None = call.journal.entry(PROJECT, LOCKS, name, Lock)
     lock = lock or _inherited(call).get(name, Lock())
     for worktree in worktrees(call.root, has_own_store):
         known_as = checkout_name(call.root, worktree)
@@ -40,7 +40,7 @@ def _load(call: Call, name: str) -> Lock:
 
 def _granted_in(worktree: str) -> dict[str, Lock]:
     """Return the locks that 0.1.0 left in a worktree's own store, as its backups have them."""
-    from waypost.daemon.recovery import vanished  # Only such a repository pays for it.
+    from waypost.daemon.recovery import vanished  # Few repositories need this import.
 
     stores = vanished.of_this_clone(worktree, unsettled_backups(worktree)).values()
     return {name: lock for remains in stores for name, lock in remains.locks.items()}

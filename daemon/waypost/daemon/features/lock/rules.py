@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from waypost.protocol.formats.text import age, printable
+from waypost.protocol.formats.text import age, who
 from waypost.protocol.messages.lock import Grant, Lock, LockHeld, LockNotHeld, Release, TokenNeeded
 
 # For this long, an owner whose lease ran out may still have a block that thinks it holds the lock.
 _LAPSE_S = 86_400
-IsAlive = Callable[[str], bool]
+_WAIT_HINT = "try again later, or wait for it with a longer --wait S"
 
 
-def live_grant(lock: Lock, *, now: float, is_alive: IsAlive) -> Grant | None:
+def live_grant(lock: Lock, *, now: float, is_alive: Callable[[str], bool]) -> Grant | None:
     grant = lock.grant
     if grant is None:
         return None
@@ -24,8 +24,8 @@ def held(name: str, grant: Grant, *, now: float) -> LockHeld:
     left_s = None if grant.expires_at is None else grant.expires_at - now
     until = "while its command runs" if left_s is None else f"for another {age(left_s)}"
     return LockHeld(
-        f"lock {name} is held by {printable(grant.owner, 100) or 'an anonymous caller'} {until}",
-        hint="try again later, or wait for it with a longer --wait S",
+        f"lock {name} is held by {who(grant.owner)} {until}",
+        hint=_WAIT_HINT,
         owner=grant.owner,
         remaining_s=left_s,
     )
@@ -34,7 +34,7 @@ def held(name: str, grant: Grant, *, now: float) -> LockHeld:
 def awaited(name: str) -> LockHeld:
     return LockHeld(
         f"lock {name} is about to go to a caller that has been waiting for it",
-        hint="try again later, or wait for it with a longer --wait S",
+        hint=_WAIT_HINT,
         owner="",
         remaining_s=None,
     )

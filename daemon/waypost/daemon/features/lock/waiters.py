@@ -26,8 +26,7 @@ class Queue:
         self._tickets: list[str] = []
         if not os.path.islink(self._folder):
             with suppress(OSError):
-                listed = ((name, *name.split(" ")) for name in os.listdir(self._folder))
-                self._tickets = sorted(name for name, *parts in listed if _is_for(parts, lock_name))
+                self._tickets = sorted(name for name in os.listdir(self._folder) if _is_for(name, lock_name))
         tag = f" {lock_name} {crc32(key.encode()):08x}"
         last = int(self._tickets[-1].partition(" ")[0]) if self._tickets else 0
         self._own = next((name for name in self._tickets if name.endswith(tag)), f"{last + 1:012}{tag}")
@@ -65,5 +64,6 @@ class Queue:
                 os.unlink(f"{self._folder}/{self._own}")
 
 
-def _is_for(parts: list[str], lock_name: str) -> bool:
+def _is_for(ticket: str, lock_name: str) -> bool:
+    parts = ticket.split(" ")
     return len(parts) == 3 and parts[0].isdecimal() and parts[1] == lock_name

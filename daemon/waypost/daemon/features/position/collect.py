@@ -17,21 +17,21 @@ _MAX_READ_BYTES = 64 * 1024
 _MAX_TEXT_CHARS = 300
 
 
-class Head(NamedTuple):
-    """The start of a file. Unless the file is very large, that is all of it."""
+class FileStart(NamedTuple):
+    """The first bytes of a file. Unless the file is very large, they are all of it."""
 
     data: bytes
     is_whole: bool
     changed_at: float
 
 
-def read_head(checkout: str, path: str, max_bytes: int = _MAX_READ_BYTES) -> Head | None:
+def read_start(checkout: str, path: str, max_bytes: int = _MAX_READ_BYTES) -> FileStart | None:
     """Return None unless the path is a plain file that can be read, inside the checkout."""
     with suppress(OSError, WaypostError):
         if os.path.isfile(real := inside(checkout, path)):
             with open(real, "rb") as file:
                 status = os.fstat(file.fileno())
-                return Head(file.read(max_bytes), status.st_size <= max_bytes, status.st_mtime)
+                return FileStart(file.read(max_bytes), status.st_size <= max_bytes, status.st_mtime)
     return None
 
 

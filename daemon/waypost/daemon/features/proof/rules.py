@@ -12,7 +12,7 @@ def run_key(name: str, phase: str | None, checkout: str) -> str:
     return name + (f":{phase}" if phase else "") + (f"@{checkout}" if checkout else "")
 
 
-def command_words(line: str) -> list[str]:
+def _command_words(line: str) -> list[str]:
     """Return the arguments that run a workflow file's command line, with a shell only if it needs one."""
     words = line.split()
     return words if words and shlex.join(words) == line and "=" not in words[0] else ["sh", "-c", line]
@@ -25,7 +25,7 @@ def check_command(
     if last and last.command:
         files, command = last.files, last.command
     elif declared:
-        files, command = CheckedFiles(), command_words(declared)
+        files, command = CheckedFiles(), _command_words(declared)
     else:
         files, command = last.files if last else CheckedFiles(), ["COMMAND"]
     words = ["waypost", "check", name, "-w", workflow_id, *(["--phase", phase] if phase else [])]
@@ -42,10 +42,8 @@ def phase_obstacle(workflow_id: str, phase: Phase, owner: str) -> Obstacle:
     if phase.status == "failed":
         problem = f"the phase {phase.name} failed"
     elif phase.status == "pending":
-        problem, way = (
-            f"the phase {phase.name} waits for {some(phase.after)}",
-            f"waypost phase list -w {workflow_id}",
-        )
+        problem = f"the phase {phase.name} waits for {some(phase.after)}"
+        way = f"waypost phase list -w {workflow_id}"
     elif phase.status in ("claimed", "running") and phase.owner == owner:
         way = command("done")
     elif phase.status in ("claimed", "running"):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from waypost.protocol.messages.step import Begin, CoolingDown, End, Status, StepRun
 
 
-def is_done(last: StepRun | None, key: str) -> bool:
+def _has_succeeded(last: StepRun | None, key: str) -> bool:
     return last is not None and last.key == key and last.status == "succeeded"
 
 
@@ -17,27 +17,27 @@ def run_id(last: StepRun) -> str:
 
 
 def latest(recorded: StepRun | None, in_file: StepRun | None) -> StepRun | None:
-    """A state file is the truth. Where it tells of the success that we recorded, ours has more detail."""
-    agree = in_file is not None and in_file.status == "succeeded" and is_done(recorded, in_file.key)
+    """Return the run in the record file, or our own more detailed record if both are of the same success."""
+    agree = in_file is not None and in_file.status == "succeeded" and _has_succeeded(recorded, in_file.key)
     return recorded if agree else in_file
 
 
 def shares_output(run: StepRun, outputs: list[str]) -> bool:
-    """Whether a path of one is, or lies below, a path of the other."""
+    """Whether one of the run's outputs is, contains or lies in one of these."""
     pairs = ((f"{one}/", f"{other}/") for one in run.outputs for other in outputs)
     return any("./" in (a, b) or a.startswith(b) or b.startswith(a) for a, b in pairs)
 
 
-def must_run(last: StepRun | None, request: Begin, *, now: float, shares_outcome: bool) -> bool:
+def must_run(last: StepRun, request: Begin, *, now: float, shares_outcome: bool) -> bool:
     """Whether a step that is not running has to run. Raises CoolingDown if it has only just failed."""
-    if request.force or last is None or last.key != request.key:
+    if request.force or last.key != request.key:
         return True
     if last.status == "failed":
         # A time in the future says only that a clock or a zone is wrong.
         since_s = math.inf if last.ended_at is None or last.ended_at > now else now - last.ended_at
         if shares_outcome or since_s < request.cooldown_s:
             raise _cooling_down(request.name, last, max(request.cooldown_s - since_s, 0))
-    return not is_done(last, request.key) or request.outputs_missing or request.stale == run_id(last)
+    return not _has_succeeded(last, request.key) or request.outputs_missing or request.stale == run_id(last)
 
 
 def _cooling_down(name: str, last: StepRun, left_s: float) -> CoolingDown:

@@ -212,6 +212,21 @@ def test_a_subagents_look_up_spans_a_worktrees_own_store_and_the_repositorys(dir
         assert side.error("write", "LATE=1", WAYPOST_CLAUDE_ID=agent)["kind"] == "no_workflow"
 
 
+@pytest.mark.parametrize("in_own_store", ["s", "s/one"])
+def test_a_child_is_started_in_the_store_that_has_its_parent(direct, tmp_path, in_own_store):
+    conversation = direct.as_caller(CLAUDE_CODE_SESSION_ID="s")
+    side = add_worktree(conversation, "../side")
+    (alone := tmp_path / "alone").mkdir()
+    for agent, name in (("s", "top"), ("s/one", "middle")):
+        folder = alone if agent == in_own_store else side.root
+        conversation.ok("-C", folder, "start", "build", "--id", name, WAYPOST_CLAUDE_ID=agent)
+    shutil.copytree(alone / ".waypost", side.root / ".waypost")
+    assert side.json("start", "part", "--nested", WAYPOST_CLAUDE_ID="s/one/inner")["parent"] == "middle"
+    for name in ("top", "middle"):
+        with side.client(owner=f"outside-{name}") as client:
+            assert client.start(kind="part", nested=True, parent=name).parent == name
+
+
 def test_a_subagent_of_unknown_parent_is_refused_once_it_could_have_another(direct):
     def agent(thread):
         return direct.as_caller(CODEX_SESSION_ID="s", CODEX_THREAD_ID=thread)

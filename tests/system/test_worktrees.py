@@ -141,6 +141,17 @@ def test_a_moved_worktree_keeps_its_workflows_and_its_old_path_gets_none(direct,
     assert moved.error("write", "A=late")["kind"] == "ambiguous_workflow"
 
 
+def test_a_new_worktree_at_a_removed_ones_path_gets_none_of_its_workflows(direct, side):
+    for name in ("first", "second", "third"):
+        assert side.error("write", "A=stray")["kind"] == "no_workflow"
+        side.ok("start", "plan", "--id", name, f"A={name}")
+        assert side.ok("read", "A") == name
+        git(direct, "worktree", "remove", side.root)
+        git(direct, "worktree", "add", "-q", "--detach", side.root)
+    side.ok("adopt", "first")
+    assert side.ok("read", "A") == "first"
+
+
 def with_a_store_of_its_own(project, *commands):
     """A worktree in which these commands ran as in a project by itself, as they did under 0.1.0."""
     side = add_worktree(project, "../side").as_caller(WAYPOST_SESSION="ann")
@@ -159,6 +170,15 @@ def test_the_loss_of_a_worktrees_own_store_is_noticed_and_recovered(either):
     assert side.error("read", "A")["kind"] == "vanished"
     assert side.ok("read", "A", "-w", "main") == "main"
     side.ok("recover", WAYPOST_SESSION="bob")
+    assert side.ok("read", "A") == "side"
+
+
+def test_the_store_of_a_removed_worktree_is_recovered_in_a_new_one_at_its_path(direct):
+    side = with_a_store_of_its_own(direct, "start plan --id kept A=side")
+    git(direct, "worktree", "remove", side.root)
+    assert f"{side.root} (1 KiB, 1 unfinished workflow)" in direct.ok("doctor")
+    git(direct, "worktree", "add", "-q", "--detach", side.root)
+    assert "restored 1 workflow" in side.ok("recover")
     assert side.ok("read", "A") == "side"
 
 

@@ -39,7 +39,7 @@ class Local:
         self.route = self._opened = route or route_to(cli.root, cli.checkout)
         if not isinstance(self.route, Route) and command.name not in ("list", "inbox", "top"):
             # All of a command's requests go to one store, which also keeps its holder's file.
-            starts = command.name in _STARTING
+            starts = command.name in _STARTING and "nested" not in cli.args
             named = cli.args.get("id") if starts or command.name == "adopt" else cli.named
             if question_id := cli.args.get("id" if command.name == "answer" else "answer"):
                 from waypost.protocol.messages.question import workflow_of

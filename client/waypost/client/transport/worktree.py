@@ -75,6 +75,8 @@ class Worktree:
     def route_of(self, request: Request[Any]) -> Pausing[Route]:
         named = request.id if isinstance(request, Start | Adopt) else getattr(request, "workflow", None)
         family = "recover" if isinstance(request, Recover) else request.method.partition(".")[0]
+        if isinstance(request, Start) and request.nested:  # A child goes to the store that has its parent.
+            return self.route_for(family, request, request.parent, starts=False)
         return self.route_for(family, request, named, isinstance(request, Start))
 
     def listing(self, request: List) -> Pausing[Listing]:
@@ -97,7 +99,7 @@ class Worktree:
         return inbox
 
     def route_for(self, family: str, caller: Request[Any], named: str | None, starts: bool) -> Pausing[Route]:
-        """`named` is the id that the caller gave, if any, and `starts` whether it is making a workflow."""
+        """`named` is the id that the caller gave, if any. `starts` is for a new workflow with no parent."""
         shared, own, has_own = self._shared, self._own, has_own_store(self._own.root)
         if family == "lock" and shared.is_closed:
             raise store_refusal(shared.root, "a lock has to hold for the whole repository")

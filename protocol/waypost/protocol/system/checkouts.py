@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain, count
 
 from waypost.protocol.address import (
     STATE_FOLDER,
@@ -11,6 +12,7 @@ from waypost.protocol.address import (
     find_checkout,
     is_same_folder,
     linked_git_folder,
+    project_key,
     read_git_file,
     root_of,
 )
@@ -19,6 +21,7 @@ from waypost.protocol.system import durable
 
 _BRANCH_PREFIX = "ref: refs/heads/"
 _NAME_FILE = "waypost-name"  # In git's record of a worktree, which follows it when it is moved.
+_USED_NAMES = "waypost-names"  # In the repository's git folder. It has an empty file for each name in use.
 
 
 def checkout_name(root: str, checkout: str) -> str:
@@ -27,16 +30,21 @@ def checkout_name(root: str, checkout: str) -> str:
 
 
 def lasting_name(root: str, checkout: str) -> str:
-    """How the look-up names a checkout: as when work was first started there, wherever it has moved since."""
+    """How the look-up names a checkout: as when work was first started there, wherever it has moved since.
+
+    A name is never used twice, so a worktree at the path of a moved or removed one gets a number too.
+    """
     name = checkout_name(root, checkout)
     if not name or (record := linked_git_folder(checkout)) is None:
         return name
     if kept := read_git_file(f"{record}/{_NAME_FILE}"):
         return kept
-    taken = {read_git_file(f"{each}/{_NAME_FILE}") for each in _worktree_records(root)}
-    while name in taken:  # By a worktree that has moved away from this path.
-        name += "+"
-    return name
+    names = chain([name], (f"{name}+{number}" for number in count(2)))
+    return next(each for each in names if not os.path.lexists(_sign_of_use(record, each)))
+
+
+def _sign_of_use(record: str, name: str) -> str:
+    return f"{common_git_folder(record)}/{_USED_NAMES}/{project_key(name)}"
 
 
 def keep_name(checkout: str, name: str) -> None:
@@ -45,6 +53,7 @@ def keep_name(checkout: str, name: str) -> None:
     if record and not read_git_file(f"{record}/{_NAME_FILE}"):
         with suppress(OSError):
             durable.replace(f"{record}/{_NAME_FILE}", os.fsencode(name), 0o644)
+            durable.replace(_sign_of_use(record, name), b"", 0o644)
 
 
 def checkout_path(root: str, name: str) -> str:

@@ -140,6 +140,42 @@ def test_recover_leaves_the_backup_of_another_folder_in_use_at_the_same_path(clo
     assert clone.json("status", "-w", "theirs")["status"] == "in_progress"
 
 
+def begin_in_another_folder(clone, aside):
+    """Move the clone aside, as if into an idle container, and begin a new one at its path."""
+    clone.root.rename(aside)
+    clone.root.mkdir()
+    clone_again(clone)
+    clone.ok("start", "plan", "--id", "new", "B=2")
+
+
+def test_recovery_from_git_clean_takes_nothing_from_another_folder(clone, tmp_path):
+    begin_in_another_folder(clone, tmp_path / "first")
+    clone.shell("git clean -xfdq")
+    assert "restored 1 workflow " in clone.ok("recover")
+    assert clone.ok("read") == "B=2"
+    assert "another folder that was at this path" in clone.ok("recover", "--dry-run")
+
+
+@pytest.mark.parametrize("is_in_use", [False, True])
+def test_prune_erases_from_an_earlier_clones_backups_and_spares_one_that_is_in_use(
+    clone, tmp_path, is_in_use
+):
+    clone.shell("waypost start plan --id gone A=needle; waypost finish -w gone", WAYPOST_SESSION="other")
+    begin_in_another_folder(clone, first := tmp_path / "first")
+    assert clone.ok("prune", "--older-than", "0").startswith("gone\t")
+    assert not any(b"needle" in path.read_bytes() for path in backup_files(clone))
+    if is_in_use:
+        shutil.rmtree(clone.root)
+        first.rename(clone.root)
+        os.utime(store(clone))  # This calls for a full check, which compares it with its backups.
+        clone.ok("write", "A=2")
+        shutil.rmtree(git_place(str(clone.root)))
+        clone.shell("git clean -xfdq")
+    assert "could not be found" not in clone.ok("recover")
+    assert clone.ok("read", "A", "-w", "old") == ("2" if is_in_use else "1")
+    assert ("gone" in clone.ok("list", "--all")) == is_in_use
+
+
 def test_mending_a_new_clones_store_leaves_its_predecessors_work_in_the_backup(clone):
     clone_again(clone)
     clone.ok("start", "plan", "B=2")

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.memory_store import Store
+from support.repositories import add_worktree, git
 from waypost.protocol.errors import UsageError
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.prune import Prune
@@ -125,7 +126,8 @@ def test_replaying_a_backup_and_later_events_removes_the_workflow_again(store):
         assert ids_in(rebuilt) == []
 
 
-OWNERS, KINDS, IDS = ("a", "b"), ("x", "y"), st.sampled_from("123456")
+OWNERS = ("a", "claude:s", "claude:s/one")
+KINDS, IDS = ("x", "y"), st.sampled_from("123456")
 REQUESTS = st.one_of(
     st.builds(Start, owner=st.sampled_from(OWNERS), kind=st.sampled_from(KINDS), id=IDS),
     st.builds(Finish, workflow=IDS, status=st.sampled_from(["completed", "failed", "abandoned"])),
@@ -150,3 +152,27 @@ def test_pruning_changes_the_outcome_of_no_look_up(requests):
             before = [outcome(store, each) for each in look_ups]
             store.call(Prune(older_than_s=0))
             assert [outcome(store, each) for each in look_ups] == before
+
+
+@pytest.mark.parametrize("status", ["completed", "abandoned"])
+@pytest.mark.parametrize("late", [{"owner": "claude:s/one"}, {"owner": "other", "pin": "main@1"}])
+def test_a_late_block_is_still_kept_from_its_parents_workflow_after_a_prune(store, late, status):
+    store.call(Start("build", id="main", owner="claude:s"))
+    store.call(Start("review", id="old", **late))
+    store.call(Finish(status=status, **late))
+    assert store.call(Prune(older_than_s=0)).kept == {"old": "main"}
+    assert outcome(store, Status(**late)) == "no_workflow"
+    store.call(Finish(workflow="main"))
+    store.call(Prune(older_than_s=0))
+    assert ids_in(store) == []
+
+
+def test_an_owners_last_workflow_in_a_checkout_stays_while_it_works_in_another(direct, client):
+    side = add_worktree(direct, "../side")
+    with side.client(owner="tester") as in_side:
+        finished(in_side)
+        last, running = finished(in_side), client.start(kind="plan").id
+        assert client.call(Prune(older_than_s=0)).kept == {last: running}
+        assert outcome(in_side, Status()) == "no_workflow"
+    git(direct, "worktree", "remove", side.root)
+    assert [each.id for each in client.call(Prune(older_than_s=0)).removed] == [last]

@@ -18,7 +18,7 @@ def _report(pruned: Pruned) -> list[str]:
     verb = "would remove" if pruned.dry_run else "removed"
     lines = [f"{verb} {count} finished workflow{'' if count == 1 else 's'}"]
     lines += [
-        f"kept {old} until {unfinished} has finished: they ran side by side"
+        f"kept {old} until {unfinished} has finished: its late commands could reach that one"
         for old, unfinished in list(pruned.kept.items())[:_KEPT_NAMED]
     ]
     if len(pruned.kept) > _KEPT_NAMED:

@@ -11,11 +11,11 @@ from typing import BinaryIO
 
 from waypost.daemon.recovery import backups
 from waypost.daemon.recovery.audit import BehindBackup, audit, check_against_backups
-from waypost.daemon.recovery.backup_file import Backup, unsettled_backups
+from waypost.daemon.recovery.backup_file import Backup, by_store, unsettled_backups
 from waypost.daemon.recovery.neighbours import without_neighbours
 from waypost.daemon.recovery.rebuild import Pool, Rebuilder, Tally
 from waypost.daemon.recovery.salvage import DamagedFiles, main_id
-from waypost.daemon.recovery.vanished import notice_of, of_this_clone
+from waypost.daemon.recovery.vanished import notice_of, of_this_clone, was_in_this_folder
 from waypost.daemon.store.database import empty_database, save_as, store_id
 from waypost.daemon.store.files import aside_path
 from waypost.daemon.store.journal import Journal
@@ -152,6 +152,9 @@ def _prepare(
         saved = _without_earlier_clones(root, saved, live)
     elif all(each.store == live for each in saved):
         return None, []
+    notice = None if damage else notice_of(root, [each for each in saved if each.store != live])
+    if blocks := bool(notice and notice.holders):  # Nor must undoing a `git clean`.
+        saved = _without_earlier_clones(root, saved, live or "")
     tally = _rebuild(
         root, folder, live, saved, db, now, is_sound=not damage or isinstance(damage, BehindBackup)
     )
@@ -162,8 +165,9 @@ def _prepare(
     path = f"{folder_path(root)}/{STORE_FILE}"
     if damage:
         return Finding(path, damage.details["problem"], action), saved
-    notice = notice_of(root, [each for each in saved if each.store != live])
-    return Finding(path, _VANISHED, action, blocks=bool(notice and notice.holders)), saved
+    if not all(was_in_this_folder(root, group) for store, group in by_store(saved).items() if store != live):
+        action += "; that includes the work of another folder that was at this path"
+    return Finding(path, _VANISHED, action, blocks=blocks), saved
 
 
 def _without_earlier_clones(root: str, saved: list[Backup], live: str | None) -> list[Backup]:

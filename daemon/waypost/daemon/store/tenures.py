@@ -221,11 +221,6 @@ class Tenures:
         until = _OPEN if unfinished else 0
         return list(self._select("parent = ? AND until >= ? ORDER BY rowid", (parent, until)))
 
-    def still_overlapping(self, workflow_id: str) -> str | None:
-        """An unfinished workflow whose look-up is refused because of this finished one, if there is any."""
-        ended = "SELECT owner, until FROM tenures WHERE workflow = ? AND run = 0"
-        for owner, until in self._both.select(ended, (workflow_id,)):
-            oldest = next(self._within(Scope(owner), f"AND until = {_OPEN} ORDER BY rowid LIMIT 1"), None)
-            if oldest and oldest.since < until:
-                return oldest.workflow
-        return None
+    def of(self, workflow_id: str) -> list[Tenure]:
+        """Return a workflow's tenures, less those of runs."""
+        return list(self._select("workflow = ? AND run = 0", (workflow_id,)))

@@ -18,7 +18,7 @@ class PrunedWorkflow(msgspec.Struct):
 
 
 class Pruned(msgspec.Struct):
-    """`kept` maps each old workflow that has to stay to the unfinished one that it overlapped.
+    """`kept` maps each old workflow that has to stay to an unfinished one that its commands could reach.
 
     While there is a `cursor`, more remains to be looked at or erased: pass it as `after`. If the
     last reply has `needs_bytes`, fragments stay in the store until a prune finds that much free disk space.

@@ -1,6 +1,7 @@
 """The handler of `prune.workflows`."""
 
 from waypost.daemon.engine.call import Call, handles
+from waypost.daemon.features.prune.keeping import Keeping
 from waypost.daemon.recovery.pruning import VanishedStore, vanished_from
 from waypost.daemon.store import leftovers
 from waypost.daemon.store.database import store_id
@@ -28,12 +29,12 @@ def prune(call: Call, request: Prune) -> Pruned:
     """Remove the heads of old workflows. After the commit, the engine erases their other rows."""
     if not request.dry_run and leftovers.listed(call.db):
         return Pruned(False, [], {}, cursor=request.after)
-    journal = call.journal
+    journal, keeping = call.journal, Keeping(call)
     pruned = Pruned(request.dry_run, [], {})
     changes = []
     for count, (place, workflow) in enumerate(journal.oldest_workflows(request.after, _MAX_WORKFLOWS), 1):
         if _is_old(workflow, request, call.now):
-            if unfinished := journal.tenures.still_overlapping(workflow.id):
+            if unfinished := keeping.at_risk(workflow.id):
                 pruned.kept[workflow.id] = unfinished
             else:
                 pruned.removed.append(_listed(workflow))
@@ -54,7 +55,7 @@ def prune(call: Call, request: Prune) -> Pruned:
 def _prune_vanished(call: Call, request: Prune, pruned: Pruned) -> None:
     """Prune the backups of vanished stores too, or `recover` would bring back what was to be removed."""
     for saved in vanished_from(call.root, store_id(call.db)):
-        vanished = VanishedStore(saved, lambda workflow: _is_old(workflow, request, call.now))
+        vanished = VanishedStore(call.root, saved, lambda workflow: _is_old(workflow, request, call.now))
         pruned.removed += map(_listed, vanished.removed)
         pruned.kept |= vanished.kept
         if vanished.needs_pruning() and not request.dry_run:

@@ -3,13 +3,15 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
+from itertools import takewhile
 
 import pytest
 
-from support.damage import drop_backups, overwrite, store
+from support.damage import contents, drop_backups, overwrite, store
 from support.harness import BIN, until
 from support.syscalls import CHANGES, REMOVALS, RENAMES, SYNCS, WRITES, crashes, strace, traced
 from waypost.protocol.errors import Corrupt
@@ -18,6 +20,7 @@ from waypost.protocol.messages.shipyard import ReadState, Update, WriteState
 SENDS = ("sendto", "sendmsg")
 WATCHED = (*WRITES, *SYNCS, *RENAMES, *REMOVALS, *SENDS)
 UNSYNCED_BY_DESIGN = ("-shm", ".mark", ".log", ".lock")
+CLEARING = '/.waypost/undo>, "\\n", 1)'  # The list of renames is withdrawn without a sync.
 JSON_WRITE = ("shipyard", "state-write", "--phase", "2", "--position", "second")
 each_depth = pytest.mark.parametrize(
     "calls", [RENAMES + REMOVALS, pytest.param(CHANGES, marks=pytest.mark.soak)]
@@ -31,7 +34,7 @@ def owed_at_replies(calls, root):
         if call in SENDS or line.startswith("write(1<"):
             replies.append((changed, set(owed)))
             changed = set()
-        elif path.startswith(str(root)) and not path.endswith(UNSYNCED_BY_DESIGN):
+        elif path.startswith(str(root)) and not path.endswith(UNSYNCED_BY_DESIGN) and CLEARING not in line:
             if call in SYNCS + REMOVALS:
                 owed.discard(path)
                 continue
@@ -99,6 +102,27 @@ def test_users_files_are_synced_renamed_and_their_folder_synced_before_the_reply
     names = {os.path.basename(path) for changed, _ in replies for path in changed}
     assert names >= {"STATE.json", "STATE.json.sha256", "HISTORY.md", "config.json"}
     assert not any(owed for _, owed in replies)
+
+
+def test_all_that_undoes_a_write_is_synced_before_its_first_rename(direct, yard, log):
+    direct.execute([*strace(log, (*WATCHED, "link", "linkat")), BIN / "waypost", *JSON_WRITE])
+    calls = list(takewhile(lambda each: each[0] not in RENAMES, traced(log)))
+    # A link changes its folder.
+    calls = [
+        (call, os.path.dirname(path) if call.startswith("link") else path, line) for call, path, line in calls
+    ]
+    ((changed, owed),) = owed_at_replies([*calls, ("sendto", "socket", "")], direct.root)
+    assert changed >= {str(yard), str(direct.root / ".waypost/undo")}
+    assert owed == set()
+
+
+def test_a_list_of_renames_that_a_power_cut_has_mixed_with_the_last_one_undoes_nothing(direct, yard):
+    undo = direct.root / ".waypost/undo"
+    # The first write made its files, so undoing it would remove them. With another name, the store lacks it.
+    undo.write_bytes(b"0" + re.sub(rb"-\w{12}\.tmp", b"-000000000000.tmp", undo.read_bytes()[1:], count=1))
+    before = contents(yard)
+    direct.ok("shipyard", "state-read")
+    assert contents(yard) == before
 
 
 def resetter(tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from support.damage import PAGE, backup_files, contents, drop_backups, overwrite, store, tamper
 from support.harness import Project
+from waypost.dropins.shipyard.formats import state_md
 from waypost.protocol.errors import AmbiguousWorkflow, Corrupt, NewerFormat
 from waypost.protocol.messages.prune import Prune
 from waypost.protocol.messages.shipyard import Update, WriteState
@@ -236,8 +237,10 @@ def test_another_store_copied_over_ours_is_damage_and_both_come_back(filled, tmp
     assert (variables(filled), variables(filled, "theirs")) == (EXPECTED, {"N": 100})
 
 
-def test_replies_and_good_versions_of_files_are_carried_over(filled):
+@pytest.mark.parametrize("entries", [0, 10_000])
+def test_replies_and_good_versions_of_files_are_carried_over(filled, entries):
     (filled.root / ".shipyard").mkdir()
+    (filled.root / ".shipyard/STATE.md").write_bytes(state_md.BLANK + b"- an entry\n" * entries)
     with filled.client() as client:
         client.call(WriteState(format="md", update=Update(phase="7")))
         client.write(incr={"N": 1}, idempotency_key="once")
@@ -246,7 +249,8 @@ def test_replies_and_good_versions_of_files_are_carried_over(filled):
     with filled.client() as client:
         assert len(client.recover(dry_run=True).findings) == len(client.recover().findings) == 2
         assert client.write(incr={"N": 1}, idempotency_key="once").counts == {"N": 1}
-    assert "**Current Phase:** 7" in (filled.root / ".shipyard/STATE.md").read_text()
+    restored = (filled.root / ".shipyard/STATE.md").read_text()
+    assert ("**Current Phase:** 7" in restored, restored.count("an entry")) == (True, entries)
 
 
 def test_pruned_workflows_stay_gone_and_do_not_count_as_lost(filled):

@@ -12,6 +12,7 @@ import pytest
 
 from support.damage import contents, drop_backups, store, tamper
 from support.harness import until
+from waypost.daemon.store.renames import undo_line
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
@@ -140,7 +141,7 @@ def test_renames_in_a_supplied_store_move_nothing(direct, outside):
         [["script", None]],
         "not a list",
     ):
-        (direct.root / ".waypost/undo").write_text(json.dumps([store_id, steps]))
+        (direct.root / ".waypost/undo").write_bytes(undo_line(json.dumps([store_id, steps]).encode()))
         direct.ok(*WRITE_FILE)
     assert os.listdir(direct.root / ".git/hooks") == []
     assert sorted(os.listdir(direct.root)) == [".git", ".shipyard", ".waypost", "script"]

@@ -8,8 +8,8 @@ import sqlite3
 import stat
 import time
 from functools import cache
-from zlib import crc32
 
+from waypost.daemon.store import versions
 from waypost.daemon.store.mark import Stamp, stamp
 from waypost.daemon.store.renames import Renames
 from waypost.protocol.address import STATE_FOLDER
@@ -19,7 +19,6 @@ from waypost.protocol.system.checkouts import checkout_holding, checkout_name
 from waypost.protocol.system.folder import folder_path
 
 MAX_FILE_BYTES = 64 * 2**20
-_KEPT_VERSIONS = 5
 _GUARDED = {".git", STATE_FOLDER}  # Git may run what is written to `.git`.
 
 
@@ -41,11 +40,6 @@ def inside(root: str, path: str) -> str:
             path=path,
         )
     return real
-
-
-def _entry_inside(root: str, path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(inside(root, folder), name)
 
 
 def aside_path(root: str, name: str, now: float) -> str:
@@ -82,7 +76,11 @@ class Files:
 
     def _entry(self, path: str) -> str:
         """As `resolve`, but where the file itself is a link, the link."""
-        return _entry_inside(self._checkout, path)
+        return self._entry_inside(self._checkout, path)
+
+    def _entry_inside(self, checkout: str, path: str) -> str:
+        folder, name = os.path.split(path)
+        return os.path.join(self._inside(checkout, folder), name)
 
     def _locate(self, target: str) -> str:
         """Return a target's full path.
@@ -90,7 +88,7 @@ class Files:
         It may be in any checkout, since a caller undoes others' crashed writes.
         """
         path = os.path.normpath(os.path.join(self._root, target))
-        return _entry_inside(checkout_holding(self._root, path, self._checkout), path)
+        return self._entry_inside(checkout_holding(self._root, path, self._checkout), path)
 
     def read(self, path: str) -> bytes | None:
         """Return a file's content, or None when there is no such file."""
@@ -117,9 +115,6 @@ class Files:
         self.write(path, content)
         self._verified[self.resolve(path)] = content
 
-    def append(self, path: str, content: bytes) -> None:
-        self.write(path, (self.read(path) or b"") + content)
-
     def remove(self, path: str) -> None:
         """Remove a file. If it is a link, only the link is removed."""
         self._wanted[self._entry(path)] = (None, None)
@@ -132,27 +127,16 @@ class Files:
 
     def keep(self, path: str, content: bytes) -> None:
         """Remember a good version of a file, for recovery. The newest few are kept."""
-        name, crc = self._relative(self.resolve(path)), crc32(content)
-        newest = "SELECT {} FROM versions WHERE path = ?1 ORDER BY rowid DESC LIMIT {}"
-        if self._db.execute(newest.format("crc, length(content)", 1), (name,)).fetchone() != (
-            crc,
-            len(content),
-        ):
-            self._db.execute("INSERT INTO versions VALUES (?, ?, ?, ?)", (name, self._now, crc, content))
-            stay = newest.format("rowid", _KEPT_VERSIONS)
-            self._db.execute(f"DELETE FROM versions WHERE path = ?1 AND rowid NOT IN ({stay})", (name,))
+        versions.keep(self._db, self._relative(self.resolve(path)), content, self._now)
 
-    def kept(self, path: str) -> list[bytes]:
-        """A file's good versions, newest first."""
-        query = "SELECT crc, content FROM versions WHERE path = ? ORDER BY rowid DESC"
-        rows = self._db.execute(query, (self._relative(self.resolve(path)),))
-        return [content for crc, content in rows if isinstance(content, bytes) and crc32(content) == crc]
+    def kept(self, path: str) -> bytes | None:
+        """A file's newest good version that is intact, or None."""
+        return versions.newest(self._db, self._relative(self.resolve(path)))
 
     def kept_paths(self) -> list[str]:
         """This checkout's files that have a good version, relative to it. The one last kept comes last."""
-        query = "SELECT path FROM versions GROUP BY path ORDER BY max(rowid)"
         top = self._relative(self._checkout)
-        paths = (path.removeprefix(top) for (path,) in self._db.execute(query) if path.startswith(top))
+        paths = (path.removeprefix(top) for path in versions.paths(self._db) if path.startswith(top))
         return [path for path in paths if not path.startswith("../")]
 
     def _relative(self, real: str) -> str:

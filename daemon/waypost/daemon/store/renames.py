@@ -2,6 +2,9 @@
 
 The old files get a second name, and the list of renames is synced to `.waypost/undo`. The renames follow, and
 then the request commits with a copy of that list. A list that the store lacks was cut short, and is undone.
+
+The list is the first line of its file, which is overwritten in place: a sync costs more when a file has to
+grow. The line starts with a checksum, since a power cut can leave a mix of two lists.
 """
 
 import errno
@@ -11,6 +14,7 @@ import stat
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from zlib import crc32
 
 import msgspec
 
@@ -45,6 +49,10 @@ def _stamp(path: str) -> Stamp:
 
 def _beside(target: str, name: str) -> str:
     return f"{os.path.dirname(target)}/{name}"
+
+
+def undo_line(listed: bytes) -> bytes:
+    return b"%08x %b\n" % (crc32(listed), listed)
 
 
 def _is_temporary(name: str) -> bool:
@@ -101,7 +109,9 @@ class Renames:
         """Undo or complete the renames of a writer that crashed. A list that cannot be read is ignored."""
         try:
             with open(os.open(self._undo_path, os.O_RDONLY | _UNDO_FLAGS), "rb") as file:
-                listed = file.read()
+                line = file.readline()
+            if line != undo_line(listed := line.partition(b" ")[2].rstrip()):
+                return
             store, renames = decoder(tuple[str, list[_Rename]]).decode(listed)
         except (OSError, ValueError, TypeError, msgspec.DecodeError):
             return
@@ -119,15 +129,23 @@ class Renames:
 
         Unless this returns True and the request commits, `undo` has to follow.
         """
-        folders = {os.path.dirname(target) for target in wanted}
-        for folder in folders:
+        for folder in {os.path.dirname(target) for target in wanted}:
             _remove_orphans(folder)
         target = ""
+        written: list[tuple[str, _Rename, int]] = []
         try:
             for target, (content, mode) in wanted.items():
                 if target in seen and stamp(target) != seen[target]:
                     return False
-                self._prepare(target, content, mode)
+                if content is not None:
+                    written.append((target, *self._prepare_write(target, content, mode)))
+                elif os.path.lexists(target):
+                    self._add(target)
+            for _, _, descriptor in written if len(written) > 1 else ():
+                durable.start_writing(descriptor)
+            for target, rename, descriptor in written:
+                durable.sync(descriptor)
+                rename.staged_stamp = _stamp(_beside(target, rename.staged))
             folders = {os.path.dirname(self._locate(rename.target)) for rename in self._renames}
             for folder in folders if len(self._renames) > 1 else ():
                 durable.sync_folder(folder)  # Or a power cut could keep only some of the old files.
@@ -144,35 +162,41 @@ class Renames:
                 durable.sync_folder(target)
         except OSError as error:
             raise cannot_change(target, error) from None
+        finally:
+            for _, _, descriptor in written:
+                os.close(descriptor)
         return True
 
-    def _prepare(self, target: str, content: bytes | None, mode: int | None) -> None:
+    def _add(self, target: str) -> _Rename:
+        """List a target, and choose the name under which its old content will be kept."""
         rename = _Rename(os.path.relpath(target, self._root), _stamp(target))
-        if content is None and rename.before is None:
-            return
         self._renames.append(rename)
         if rename.before:
             if stat.S_ISDIR(os.lstat(target).st_mode):
                 raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
             rename.old, rename.old_stamp = durable.temporary_name(), rename.before
-        if content is not None:
-            if rename.old:
-                rename.old = _second_name(target, rename.old)
-                rename.old_stamp = _stamp(_beside(target, rename.old))
-            staged = durable.stage(target, content, mode)
-            rename.staged, rename.staged_stamp = os.path.basename(staged), _stamp(staged)
+        return rename
+
+    def _prepare_write(self, target: str, content: bytes, mode: int | None) -> tuple[_Rename, int]:
+        """Put the old and the new content beside a target. Returns the new file's descriptor, unsynced."""
+        rename = self._add(target)
+        if rename.old:
+            rename.old = _second_name(target, rename.old)
+            rename.old_stamp = _stamp(_beside(target, rename.old))
+        staged, descriptor = durable.write_beside(target, content, mode)
+        rename.staged = os.path.basename(staged)
+        return rename, descriptor
 
     def _write_list(self) -> None:
         listed = encode((store_id(self._db), self._renames))
         self._db.execute("DELETE FROM renames")
         self._db.execute("INSERT INTO renames VALUES (?)", (listed,))
         is_new = not os.path.lexists(self._undo_path)
-        descriptor = os.open(self._undo_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _UNDO_FLAGS, 0o600)
-        self._is_listed = True
-        with open(descriptor, "wb") as file:
-            file.write(listed)
+        with open(os.open(self._undo_path, os.O_WRONLY | os.O_CREAT | _UNDO_FLAGS, 0o600), "wb") as file:
+            self._is_listed = True
+            file.write(undo_line(listed))
             file.flush()
-            durable.sync(descriptor)
+            durable.sync_content(file.fileno())
         if is_new:
             durable.sync_folder(folder_path(self._root))
 
@@ -213,6 +237,7 @@ class Renames:
                 with suppress(OSError, ValueError, Unavailable):
                     os.unlink(_beside(self._locate(rename.target), name))
         if self._is_listed:
-            with suppress(OSError):
-                os.close(os.open(self._undo_path, os.O_WRONLY | os.O_TRUNC | _UNDO_FLAGS))
+            # This needs no sync: a list that comes back after a power cut is settled again, to the same end.
+            with suppress(OSError), open(os.open(self._undo_path, os.O_WRONLY | _UNDO_FLAGS), "wb") as file:
+                file.write(b"\n")
         self._renames, self._is_listed = [], False

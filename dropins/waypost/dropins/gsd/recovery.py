@@ -32,7 +32,7 @@ def _config_folders(call: Call) -> list[str]:
 
 def _mend(call: Call, file: ConfigFile, damaged: bytes | None, problem: str, dry_run: bool) -> Finding:
     if kept := call.files.kept(file.path):
-        content, action = kept[0], "restore its last good version"
+        content, action = kept, "restore its last good version"
     elif mended := mend(damaged or b""):
         content, action = mended, "remove its comments and trailing commas"
     else:

@@ -5,10 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
 from waypost.daemon.store.files import Files
 from waypost.dropins.shipyard.formats import phases, state_json, state_md
-from waypost.dropins.shipyard.formats.state import Layout, Unreadable, append_lines, is_readable
+from waypost.dropins.shipyard.formats.state import (
+    Layout,
+    Unreadable,
+    append_lines,
+    is_readable,
+    lines_backward,
+)
 from waypost.protocol.errors import WaypostError
 from waypost.protocol.messages.shipyard import Format, LinkedFolder, NoFolder, State
 
@@ -134,17 +141,18 @@ class ShipyardFolder:
 
     def last_good(self) -> bytes | None:
         """Give the newest readable version of the state file, from the store or from the backup."""
-        kept = next(iter(self._files.kept(self.path(self.layout.NAME))), None)
+        kept = self._files.kept(self.path(self.layout.NAME))
         # The backup is one write behind, unless Shipyard's own script has written since Waypost did.
         if kept is not None and self.read(_CHECKSUM) in (None, state_json.checksum(kept)):
             return kept
         return self.backup() or kept
 
-    def history(self, data: bytes) -> list[bytes]:
-        """List the history entries that go with this version of the state file."""
+    def history(self, data: bytes, last: int | None = None) -> list[bytes]:
+        """List the history entries that go with this version of the state file, or the `last` few."""
         if not self.is_json:
-            return state_md.history(data)
-        return list(filter(bytes.strip, (self.read(_HISTORY) or b"").splitlines()))
+            return state_md.history(data, last)
+        log = self.read(_HISTORY) or b""
+        return list(islice(filter(bytes.strip, lines_backward(log, 0, len(log))), last))[::-1]
 
     def entries_missing_from(self, other: bytes) -> list[bytes]:
         """List the history entries that would be lost if `other` replaced the state file."""
@@ -154,7 +162,7 @@ class ShipyardFolder:
     def restore_history(self) -> None:
         """Bring back a HISTORY.md that is gone or empty."""
         if self.is_json and not self.read(_HISTORY) and (kept := self._files.kept(self.path(_HISTORY))):
-            self._files.write(self.path(_HISTORY), kept[0])
+            self._files.write(self.path(_HISTORY), kept)
 
     def artifacts(self, phase: phases.Number) -> phases.Artifacts:
         folders = self._phase_folders.get(phase, [])
@@ -186,4 +194,5 @@ class ShipyardFolder:
 
 
 def decoded(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -87,7 +87,7 @@ def read(call: Call, request: ReadState) -> Snapshot:
         next_phase=context.next_phase(folder.text(".shipyard/ROADMAP.md"), phase),
         issues=context.issue_count(folder.text(".shipyard/ISSUES.md")),
         tier=config.tier,
-        history=[decoded(line) for line in folder.history(folder.data)[-5:]],
+        history=[decoded(line) for line in folder.history(folder.data, last=5)],
         excerpts=[excerpt for excerpt in excerpts if excerpt.text],
         notices=config.notices,
     )

@@ -22,6 +22,20 @@ def sync(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
+def sync_content(descriptor: int) -> None:
+    """As `sync`, but the file's times may be lost, which spares the file system a commit of its journal."""
+    if sys.platform == "linux":
+        os.fdatasync(descriptor)
+    else:
+        sync(descriptor)
+
+
+def start_writing(descriptor: int) -> None:
+    """Send a file to the disk without waiting, so that the syncs of several files overlap. It is no sync."""
+    if sys.platform == "linux":
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def sync_folder(path: str) -> None:
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -42,26 +56,39 @@ def temporary_name() -> str:
     return f".waypost-{os.urandom(6).hex()}.tmp"
 
 
-def stage(path: str, content: "bytes | Iterable[bytes]", mode: int | None = None) -> str:
-    """Write a synced file beside `path`, ready to be renamed over it, and return its name.
+def write_beside(path: str, content: "bytes | Iterable[bytes]", mode: int | None = None) -> tuple[str, int]:
+    """Write a temporary file beside `path`. Returns its path, and a descriptor to sync and close.
 
     It has the mode of the file that it will replace; `mode` is for a new one, and defaults to the umask's.
     """
-    make_folders(os.path.dirname(path))
     if os.path.exists(path):
         mode = os.stat(path).st_mode & 0o7777
+    else:
+        make_folders(os.path.dirname(path))
     staged = f"{os.path.dirname(path)}/{temporary_name()}"
     descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600)
     try:
-        with open(descriptor, "wb") as file:
+        with open(descriptor, "wb", closefd=False) as file:
             if mode is not None:
                 os.fchmod(descriptor, mode)
             file.writelines([content] if isinstance(content, bytes) else content)
-            file.flush()
-            sync(descriptor)
+    except BaseException:
+        os.close(descriptor)
+        os.unlink(staged)
+        raise
+    return staged, descriptor
+
+
+def stage(path: str, content: "bytes | Iterable[bytes]", mode: int | None = None) -> str:
+    """As `write_beside`, but the file is synced, and so ready to be renamed over `path`."""
+    staged, descriptor = write_beside(path, content, mode)
+    try:
+        sync(descriptor)
     except BaseException:
         os.unlink(staged)
         raise
+    finally:
+        os.close(descriptor)
     return staged
 
 

@@ -1,7 +1,7 @@
 """What STATE.md and STATE.json have in common: the state, how a write changes it, and history."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from waypost.protocol.messages.shipyard import STATUSES, Checkpoint, State, Update
@@ -94,6 +94,14 @@ def append_lines(data: bytes, lines: Iterable[bytes]) -> bytes:
     end = line_end(data)
     unfinished = end if data and not data.endswith(b"\n") else b""
     return b"".join([data, unfinished, *(line + end for line in lines)])
+
+
+def lines_backward(data: bytes, start: int, end: int) -> Iterator[bytes]:
+    """Yield the lines of a part of a file, the last first, so that a long history need not be split whole."""
+    while end > start:
+        at = data.rfind(b"\n", start, end - 1) + 1 or start
+        yield from reversed(data[at:end].splitlines())
+        end = at
 
 
 def looks_secret(*texts: str) -> bool:

@@ -8,8 +8,16 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
-from waypost.dropins.shipyard.formats.state import Unreadable, append_lines, line_end, one_line, status_of
+from waypost.dropins.shipyard.formats.state import (
+    Unreadable,
+    append_lines,
+    line_end,
+    lines_backward,
+    one_line,
+    status_of,
+)
 from waypost.protocol.messages.shipyard import STATUSES, State
 
 NAME = "STATE.md"
@@ -29,10 +37,9 @@ _LABELS = {
 }
 _FIELDS = {label.lower().split()[-1]: name for name, label in _LABELS.items()}
 
-# Matches a code fence, a heading or a field.
-# Starting at a literal newline lets the scan skip through a long history several times faster
-# than `^` would. `_` is a space, or the no-break space that comes with pasted text.
-_MARKUP = rb"""(?ix) \n (?!-\ \[) (?P<indent> [ \t]*+ ) (?:
+# Matches a line that is a code fence, a heading or a field.
+# `_` is a space, or the no-break space that comes with pasted text.
+_MARKUP = rb"""(?!-\ \[) (?P<indent> [ \t]*+ ) (?:
     (?P<fence> `{3,}+ (?![^\n]*`) | ~{3,}+ )
   | (?P<level> \#{1,6} ) _++ (?P<title> [^\r\n]* )
   | (?P<bullet> [-*+>] [ \t]++ )?
@@ -59,19 +66,16 @@ class _Outline:
     """Where the fields and sections of a file are."""
 
     def __init__(self, data: bytes) -> None:
-        self.bom = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
-        self.eol = line_end(data)
-        # The added newline makes the first line look like every other.
-        self.data = b"\n" + data.removeprefix(BOM_UTF8)
-        self.sections = [_Section(body=1)]
-        for mark in _outside_fences(re.finditer(_MARKUP, self.data)):
+        self.data, self.eol = data, line_end(data)
+        self.sections = [_Section()]
+        for mark in _outside_fences(_marks(data)):
             last = self.sections[-1]
             if mark["level"]:
                 title = mark["title"].strip(b" \t:#").lower()
                 level, body = len(mark["level"]), self.after_line(mark.end())
                 # A deeper heading with one of these titles is part of someone's notes.
                 is_ours = level <= 2 and title in (b"history", b"blockers")
-                self.sections.append(_Section(title if is_ours else b"", level, mark.start() + 1, body))
+                self.sections.append(_Section(title if is_ours else b"", level, mark.start("indent"), body))
             elif not last.title or not (mark["bullet"] or mark["indent"]):
                 last.fields.append(mark)
 
@@ -116,14 +120,15 @@ class _Outline:
         return found[0] if found else b""
 
     def spliced(self, edits: Sequence[tuple[int, int, bytes]]) -> bytes:
-        pieces, done = [self.bom], 1
+        pieces: list[bytes | memoryview] = []
+        view, done = memoryview(self.data), 0
         for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-            pieces += [self.data[done:start], new.replace(b"\n", self.eol)]
+            pieces += [view[done:start], new.replace(b"\n", self.eol)]
             done = end
-        return b"".join([*pieces, self.data[done:]])
+        return b"".join([*pieces, view[done:]])
 
     def _line_number(self, mark: re.Match[bytes]) -> int:
-        return self.data.count(b"\n", 0, mark.end())
+        return self.data.count(b"\n", 0, mark.end()) + 1
 
 
 def parse(data: bytes) -> State:
@@ -158,16 +163,16 @@ def _blocker(outline: _Outline) -> str:
     return "; ".join(filter(None, map(one_line, re.split(r"(?m)^[-*+][ \t]", listed))))
 
 
-def history(data: bytes) -> list[bytes]:
-    """List the entries under the History heading, even in a file that is otherwise unreadable."""
-    outline = _Outline(data)
-    lines = b"".join(outline.data[part.body : part.end] for part in outline.titled(b"history")).splitlines()
-    return [line for line in lines if line.startswith((b"- ", b"* "))]
+def history(data: bytes, last: int | None = None) -> list[bytes]:
+    """List the entries under the History heading, or the `last` few, even in a file that is unreadable."""
+    parts = reversed(_Outline(data).titled(b"history"))
+    lines = (line for part in parts for line in lines_backward(data, part.body, part.end))
+    return list(islice((line for line in lines if line.startswith((b"- ", b"* "))), last))[::-1]
 
 
 def update(data: bytes, values: Mapping[str, str], entries: Sequence[bytes]) -> bytes:
     """Set fields, add history entries, and give a 1.x file its schema line. Raises Unreadable."""
-    outline = _Outline(append_lines(data, []))
+    outline = _Outline(data if data.endswith(b"\n") else append_lines(data, []))
     lines = {name: one_line(value).encode() for name, value in values.items()}
     blocker = lines.pop("blocker", None)
     edits = list(_field_edits(outline, lines))
@@ -196,7 +201,7 @@ def _field_edits(outline: _Outline, lines: dict[str, bytes]) -> Iterator[tuple[i
         if name == "position":
             at = outline.after_line(found["phase"].end())
         else:
-            at = min(mark.start() for mark in found.values()) + 1
+            at = min(mark.start("indent") for mark in found.values())
         yield at, at, b"**%b:** %b\n" % (label.encode(), lines[name])
 
 
@@ -220,8 +225,17 @@ def _history_edit(outline: _Outline, entries: Sequence[bytes]) -> tuple[int, int
     if not (sections := outline.titled(b"history")):
         return len(outline.data), len(outline.data), b"\n## History\n\n" + lines
     section = sections[-1]
-    at = outline.after_line(len(outline.data[: section.end].rstrip()))
+    end = section.end
+    while outline.data[end - 1 : end].isspace():
+        end -= 1
+    at = outline.after_line(end)
     return at, at, lines if at > section.body else b"\n" + lines
+
+
+def _marks(data: bytes) -> Iterator[re.Match[bytes]]:
+    """Find the markup. A literal newline lets the scan skip through a long history far faster than `^`."""
+    first = re.compile(b"(?ix)" + _MARKUP).match(data, len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0)
+    return chain([first] if first else [], re.finditer(rb"(?ix)\n" + _MARKUP, data))
 
 
 def _outside_fences(marks: Iterator[re.Match[bytes]]) -> Iterator[re.Match[bytes]]:

@@ -10,6 +10,18 @@ import msgspec
 
 HEAD = "workflow"  # Changes in this space set fields of `Workflow`.
 VARS = "var"
+# The spaces that a briefing looks at are named here, so that asking whether one is in use loads no messages.
+PHASES = "phase"  # A Phase under each name.
+QUESTIONS = "question"  # A Question under the last part of its id. A restore leaves them alone.
+ERRORS = "error"  # A LoggedError under each id, as text.
+SERIALS = "serial"  # Left alone by a restore, so that an id never comes to mean another error.
+COUNTERS = "counter"  # Whole numbers under `debug`, `replan[:PHASE]` and `tests[:PHASE]`.
+TESTS = "tests"  # The last Verdict under a phase's name, or under WHOLE.
+CHECKPOINTS = "checkpoint"  # A Checkpoint under `@REVISION`, so that a reused name overwrites nothing.
+PLANS = "plan"  # The PlanFile that `resume` compares, under CURRENT.
+NOTES = "note"  # A Note under each number. A restore leaves them alone.
+# A workflow's newest Handoff under NEWEST. In the project's journal, those of finished workflows, by id.
+HANDOFFS = "handoff"
 PROJECT = "@project"  # The journal of what belongs to no workflow. No valid id starts with '@'.
 # In the project's journal, a change in this space removes the workflow that is its key, so a replay does
 # too. Its value is the number of events that went, which accounts for the gaps in `seq`.

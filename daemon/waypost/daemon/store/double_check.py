@@ -26,6 +26,12 @@ def confirm_missing(db: sqlite3.Connection, query: str, values: Sequence[object]
         raise damaged("one of its indexes hides a record")
 
 
+def confirm_same(rows: list[Row], duplicates: sqlite3.Cursor) -> None:
+    """Raise Corrupt unless a query through the duplicate index gives these rows."""
+    if duplicates.fetchall() != rows:
+        raise damaged("one of its indexes hides a record")
+
+
 def confirmed(rows: Iterable[Row], duplicates: Iterable[Row]) -> Iterator[Row]:
     """Yield each row after checking that it begins with the columns of its duplicate. Raises Corrupt."""
     for row, duplicate in zip_longest(rows, duplicates):

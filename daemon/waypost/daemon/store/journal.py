@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.json import Decoder
 
 from waypost.daemon.store import leftovers, lists, trimming
-from waypost.daemon.store.double_check import Row, confirm_missing, confirm_span, confirmed
+from waypost.daemon.store.double_check import Row, confirm_missing, confirm_same, confirm_span, confirmed
 from waypost.daemon.store.records import checked, checksum, decode_event, encode_event
 from waypost.daemon.store.tenures import FOLLOWED, Tenures
 from waypost.protocol.bounds import MAX_VALUE_BYTES, too_large
@@ -22,8 +22,10 @@ _decode_head = Decoder(Workflow).decode
 # Each query names its index. Otherwise SQLite might use the same one for a look-up and its double check.
 _WORKFLOWS = "workflows INDEXED BY sqlite_autoindex_workflows_1"
 _ENTRIES = "entries INDEXED BY entries_by_key"
-_ONE_ENTRY = "WHERE workflow = ? AND space = ? AND key = ?"
-_DUPLICATE_ENTRY = f"SELECT 1 FROM entries INDEXED BY entries_twin {_ONE_ENTRY}"
+_TWIN = "entries INDEXED BY entries_twin"
+_ONE_SPACE = "WHERE workflow = ? AND space = ?"
+_ONE_ENTRY = f"{_ONE_SPACE} AND key = ?"
+_DUPLICATE_ENTRY = f"SELECT 1 FROM {_TWIN} {_ONE_ENTRY}"
 _SET_ENTRY = (
     "INSERT INTO entries VALUES (?, ?, ?, ?, ?) "
     "ON CONFLICT (workflow, space, key) DO UPDATE SET crc = excluded.crc, value = excluded.value"
@@ -108,22 +110,27 @@ class Journal:
 
     def entries(self, workflow_id: str, space: str, shape: Any = Any) -> dict[str, Any]:
         """A whole space, in the order in which its keys were first set."""
-        rows = self._space("key, crc, value", workflow_id, space, "rowid")
-        decode, name = decoder(shape).decode, f"{workflow_id}/{space}"
-        return {
-            key: decode(self._whole((workflow_id, space, key), checked(f"{name}/{key}", crc, value)))
-            for _, key, crc, value in rows
-        }
+        values, name = (workflow_id, space), f"{workflow_id}/{space}"
+        rows = self._db.execute(f"SELECT key, crc, value FROM {_ENTRIES} {_ONE_SPACE} ORDER BY rowid", values)
+        found = {key: checked(f"{name}/{key}", crc, value) for key, crc, value in rows}
+        # Each checksum covers the entry's place too, so the duplicate index need only confirm their number.
+        confirm_same([(len(found),)], self._db.execute(f"SELECT count(*) FROM {_TWIN} {_ONE_SPACE}", values))
+        if not found:
+            return found  # Making a decoder takes longer than the queries.
+        decode = decoder(shape).decode
+        return {key: decode(self._whole((workflow_id, space, key), row)) for key, row in found.items()}
 
     def keys(self, workflow_id: str, space: str) -> list[str]:
-        return [key for _, key in self._space("key", workflow_id, space, "key")]
+        return self._names("key", f"{_ONE_SPACE} ORDER BY key", workflow_id, space)
 
-    def _space(self, columns: str, workflow_id: str, space: str, order: str) -> Iterator[Row]:
-        rest, values = f"WHERE workflow = ? AND space = ? ORDER BY {order}", (workflow_id, space)
-        return confirmed(
-            self._db.execute(f"SELECT rowid, {columns} FROM {_ENTRIES} {rest}", values),
-            self._db.execute(f"SELECT rowid, key FROM entries INDEXED BY entries_twin {rest}", values),
-        )
+    def spaces(self, workflow_id: str) -> set[str]:
+        """The spaces in which a workflow has entries."""
+        return set(self._names("DISTINCT space", "WHERE workflow = ? ORDER BY space", workflow_id))
+
+    def _names(self, column: str, rest: str, *values: str) -> list[str]:
+        rows = self._db.execute(f"SELECT {column} FROM {_ENTRIES} {rest}", values).fetchall()
+        confirm_same(rows, self._db.execute(f"SELECT {column} FROM {_TWIN} {rest}", values))
+        return [name for (name,) in rows]
 
     def events(
         self, workflow_id: str | None, *, after: int = 0, newest_first: bool = False

@@ -4,9 +4,7 @@ import sqlite3
 
 from waypost.daemon.store.records import checked, checksum, decode_event, encode_event
 from waypost.protocol.formats.credentials import mask, mask_json
-from waypost.protocol.journal import Event
-from waypost.protocol.messages.error import ERRORS
-from waypost.protocol.messages.phase import PHASES
+from waypost.protocol.journal import ERRORS, PHASES, Event
 from waypost.protocol.wire import decoder, encode
 
 _CAPTURED = {ERRORS: ("message", "headline", "location", "source", "context"), PHASES: ("error",)}

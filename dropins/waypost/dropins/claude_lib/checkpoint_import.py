@@ -14,12 +14,23 @@ from waypost.dropins.claude_lib.view import description_changes
 from waypost.protocol.bounds import as_name, check_name
 from waypost.protocol.errors import TooLarge, UsageError
 from waypost.protocol.formats.text import bare, parse_time
-from waypost.protocol.journal import VARS, Change, Status, Workflow, head_changes
-from waypost.protocol.messages.checkpoint import CHECKPOINTS, CURRENT, PLANS, Checkpoint, PlanFile
+from waypost.protocol.journal import (
+    CHECKPOINTS,
+    COUNTERS,
+    PHASES,
+    PLANS,
+    TESTS,
+    VARS,
+    Change,
+    Status,
+    Workflow,
+    head_changes,
+)
+from waypost.protocol.messages.checkpoint import CURRENT, Checkpoint, PlanFile
 from waypost.protocol.messages.claudeimport import CheckpointFile
 from waypost.protocol.messages.error import LogError
-from waypost.protocol.messages.limit import COUNTERS, TESTS, WHOLE, Verdict
-from waypost.protocol.messages.phase import PHASES, Phase, PhaseStatus
+from waypost.protocol.messages.limit import WHOLE, Verdict
+from waypost.protocol.messages.phase import Phase, PhaseStatus
 
 _VERSIONS = ("1.0", "1.1", "1.2", "1.3", "1.4", "2.0", "2.1")
 _MAX_PHASES = 500

@@ -7,8 +7,8 @@ from waypost.daemon.features.error.handlers import new_error, resolve_changes
 from waypost.dropins.claude_lib.formats.error_log import RESOLVED, Entry, fingerprint, status_of
 from waypost.protocol.bounds import as_name
 from waypost.protocol.formats.text import bare, parse_time
-from waypost.protocol.journal import Change, Workflow
-from waypost.protocol.messages.error import ERRORS, LINKS, LogError, LoggedError
+from waypost.protocol.journal import ERRORS, Change, Workflow
+from waypost.protocol.messages.error import LINKS, LogError, LoggedError
 
 _OWN_FIELDS = ("timestamp", "error_type", "error_message", "source", "context")
 

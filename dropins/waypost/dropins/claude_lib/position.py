@@ -7,7 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from waypost.daemon.engine.call import Call
-from waypost.daemon.features.machine.handlers import entry_changes, machine_of
+from waypost.daemon.engine.workflow_setup import machine_of
+from waypost.daemon.features.machine.handlers import entry_changes
 from waypost.daemon.features.machine.rules import SCOPES, built_in
 from waypost.protocol.journal import HEAD, VARS, Change, Workflow
 from waypost.protocol.messages.machine import MACHINE, SETUP, Machine

@@ -12,9 +12,7 @@ from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.workflow import Started
 from waypost.protocol.request import Targeted
 
-CHECKPOINTS = "checkpoint"  # A Checkpoint under `@REVISION`, so that a reused name overwrites nothing.
-PLANS = "plan"  # The PlanFile that `resume` compares, under CURRENT.
-CURRENT = "current"
+CURRENT = "current"  # The key of a workflow's PlanFile.
 
 
 class UnknownCheckpoint(UsageError):

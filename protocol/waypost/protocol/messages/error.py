@@ -11,8 +11,6 @@ from waypost.protocol.formats.credentials import mask_values
 from waypost.protocol.formats.diagnosis import Category, Diagnosis
 from waypost.protocol.request import Request, Targeted
 
-ERRORS = "error"  # A LoggedError under each id, as text.
-SERIALS = "serial"  # Left alone by a restore, so that an id never comes to mean another error.
 LINKS = "error_log"  # An id, under an errors.jsonl entry's fingerprint and its number among equal entries.
 
 

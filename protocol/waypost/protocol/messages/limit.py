@@ -8,9 +8,7 @@ from waypost.protocol.bounds import check_label, check_name
 from waypost.protocol.errors import Refused
 from waypost.protocol.request import Targeted
 
-COUNTERS = "counter"  # Whole numbers under `debug`, `replan[:PHASE]` and `tests[:PHASE]`.
-TESTS = "tests"  # The last Verdict under a phase's name, or under WHOLE.
-WHOLE = "*"
+WHOLE = "*"  # The key of a Verdict that is on no one phase.
 Verdict = Literal["pass", "fail"]
 
 

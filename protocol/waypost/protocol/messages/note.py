@@ -6,9 +6,7 @@ from waypost.protocol.bounds import Whole, check_label, check_name
 from waypost.protocol.errors import UsageError
 from waypost.protocol.request import Targeted
 
-NOTES = "note"  # A Note under each number. A restore leaves them alone.
-# A workflow's newest Handoff under NEWEST. In the project's journal, those of finished workflows, by id.
-HANDOFFS, NEWEST = "handoff", "newest"
+NEWEST = "newest"  # The key of a workflow's Handoff.
 
 
 class Note(msgspec.Struct):

@@ -12,7 +12,6 @@ from waypost.protocol.formats.text import did_you_mean
 from waypost.protocol.messages.note import check_text
 from waypost.protocol.request import Digests, Targeted
 
-PHASES = "phase"  # A Phase under each name.
 PhaseStatus = Literal["pending", "ready", "claimed", "running", "interrupted", "done", "failed", "skipped"]
 
 

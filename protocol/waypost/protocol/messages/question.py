@@ -10,7 +10,6 @@ from waypost.protocol.errors import Conflict, Refused, TimedOut, UsageError, exc
 from waypost.protocol.identity import is_under_host
 from waypost.protocol.request import Digests, R, Request, Targeted
 
-QUESTIONS = "question"  # A Question under the last part of its id. A restore leaves them alone.
 APPROVAL: Final = "approval"  # The name of the requirement that a person meets.
 YES, NO = "yes", "no"
 MAX_CHOICES = 20

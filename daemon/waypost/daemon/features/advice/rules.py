@@ -3,8 +3,7 @@
 from collections.abc import Container, Mapping
 from itertools import pairwise
 
-from waypost.daemon.features.machine.rules import DEBUG
-from waypost.protocol.messages.machine import Machine
+from waypost.protocol.messages.machine import DEBUG, Machine
 
 # The built-in machine lists `research` first, which these scopes leave out.
 _FIRST_MOVES = {"implement-only": "implement", "test-and-debug": "implement"}

@@ -6,20 +6,16 @@ from itertools import islice
 from msgspec.structs import asdict
 
 from waypost.daemon.engine.call import Call, handles
-from waypost.daemon.features.checkpoint.handlers import plan_of
-from waypost.daemon.features.error.handlers import errors_of
-from waypost.daemon.features.note.records import handoff_of, left_handoffs, newest_notes
-from waypost.daemon.features.phase.handlers import phases_of
+from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.note.records import left_handoffs, newest_notes
 from waypost.daemon.features.phase.rules import HELD
 from waypost.daemon.features.position.collect import positions_here
-from waypost.daemon.features.question.records import questions_of
-from waypost.daemon.features.resume.handlers import own_before_clear, reasons_of
+from waypost.daemon.features.resume.records import known_reasons, own_before_clear
 from waypost.daemon.features.workflow.standing import standing_of
 from waypost.protocol.errors import AmbiguousWorkflow, NoWorkflow
 from waypost.protocol.identity import parent_of
-from waypost.protocol.journal import Workflow
+from waypost.protocol.journal import NOTES, Workflow
 from waypost.protocol.messages.briefing import Brief, Briefing, HandoffNow, Summary
-from waypost.protocol.messages.checkpoint import PlanOutside
 from waypost.protocol.messages.note import Handoff
 from waypost.protocol.messages.question import Question
 from waypost.protocol.system.checkouts import belongs, branch_of, checkout_path
@@ -39,34 +35,25 @@ def _as_now(call: Call, handoff: Handoff) -> HandoffNow:
     return compared
 
 
-def _questions(call: Call, workflow: Workflow) -> list[Question]:
-    questions = questions_of(call, workflow)
+def _questions(questions: list[Question]) -> list[Question]:
     answered = sorted((each for each in questions if each.answer), key=lambda each: each.answered_at or 0)
     return answered[-1:] + [each for each in questions if each.status == "open"][:_MAX_QUESTIONS]
 
 
 def _summary(call: Call, workflow: Workflow, check_resume: bool) -> Summary:
-    errors = errors_of(call, workflow)
-    unsafe, plan_unchecked = None, False
-    if check_resume:
-        try:
-            unsafe = reasons_of(call, workflow, None)
-        except PlanOutside:
-            plan = plan_of(call, workflow)
-            unsafe, plan_unchecked = reasons_of(call, workflow, plan.sha256 if plan else None), True
-        except OSError:  # One unreadable plan must not cost the whole briefing.
-            plan_unchecked = True
-    handoff, phases = handoff_of(call, workflow), phases_of(call, workflow)
-    begun = (each for each in phases if each.status in (*HELD, "interrupted", "failed"))
+    facts = Facts(call, workflow)
+    unsafe, plan_unchecked = known_reasons(facts) if check_resume else (None, False)
+    begun = (each for each in facts.phases if each.status in (*HELD, "interrupted", "failed"))
+    notes = newest_notes(call, workflow) if NOTES in facts.spaces else ()
     return Summary(
-        **asdict(standing_of(call, workflow, phases)),
-        last_error=max(errors, key=lambda error: (error.resolved_at is None, error.id), default=None),
+        **asdict(standing_of(facts)),
+        last_error=max(facts.errors, key=lambda error: (error.resolved_at is None, error.id), default=None),
         unsafe=unsafe,
         plan_unchecked=plan_unchecked,
-        handoff=_as_now(call, handoff) if handoff else None,
-        notes=list(islice(newest_notes(call, workflow), _MAX_NOTES))[::-1],
+        handoff=_as_now(call, facts.handoff) if facts.handoff else None,
+        notes=list(islice(notes, _MAX_NOTES))[::-1],
         under_way=list(islice(begun, _MAX_PHASES)),
-        questions=_questions(call, workflow),
+        questions=_questions(facts.questions),
     )
 
 
@@ -85,6 +72,7 @@ def brief(call: Call, request: Brief) -> Briefing:
     with suppress(NoWorkflow, AmbiguousWorkflow):
         found = call.find(request)
     if found and (request.workflow is not None or request.pin):
+        call.filled_in([found])
         return Briefing(
             found.id, [_summary(call, found, request.check_resume)], 1, [], 0, positions=positions
         )

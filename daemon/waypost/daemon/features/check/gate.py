@@ -6,32 +6,21 @@ In direct mode every call pays for what it imports, so the rules load only when 
 from typing import TYPE_CHECKING
 
 from waypost.daemon.engine.call import Call
-from waypost.protocol.journal import Change, Workflow
-from waypost.protocol.messages.limit import TESTS
-from waypost.protocol.messages.machine import AHEAD, FORCED, REQUIRES, SETUP
-from waypost.protocol.messages.phase import PHASES, Phase
+from waypost.daemon.engine.workflow_setup import forced_past, requirements_of
+from waypost.protocol.journal import PHASES, TESTS, Change, Workflow
+from waypost.protocol.messages.machine import AHEAD, FORCED, SETUP
 from waypost.protocol.request import Digests
 
 if TYPE_CHECKING:
     from waypost.protocol.messages.check import Obstacle
-
-
-def requirements_of(call: Call, workflow: Workflow) -> list[str]:
-    names: list[str] = call.journal.entry(workflow.id, SETUP, REQUIRES, list[str], [])
-    return names
-
-
-def forced_past(call: Call, workflow: Workflow) -> list[str]:
-    """The problems that `--force` overrode to end the workflow."""
-    problems: list[str] = call.journal.entry(workflow.id, SETUP, FORCED, list[str], [])
-    return problems
+    from waypost.protocol.messages.phase import Phase
 
 
 def obstacles(
     call: Call,
     workflow: Workflow,
     contents: Digests | None,
-    phase: Phase | None = None,
+    phase: "Phase | None" = None,
     *,
     by_move: bool = False,
 ) -> "list[Obstacle]":
@@ -44,11 +33,12 @@ def obstacles(
     required = requirements_of(call, workflow)
     is_finish = workflow.state and not (phase or by_move)
     ahead: list[str] = call.journal.entry(workflow.id, SETUP, AHEAD, list[str], []) if is_finish else []
-    if not (required or ahead or any(call.journal.keys(workflow.id, space) for space in (PHASES, TESTS))):
+    if not (required or ahead or call.journal.spaces(workflow.id) & {PHASES, TESTS}):
         return []
     from waypost.daemon.features.phase.rules import FINISHED, with_current_status
     from waypost.daemon.features.proof import rules
     from waypost.daemon.features.proof.missing import missing_proof
+    from waypost.protocol.messages.phase import Phase
 
     if phase is not None:
         return missing_proof(call, workflow, phase.requires, contents, phase)

@@ -8,7 +8,7 @@ from waypost.daemon.features.error.handlers import failure_report, new_error, re
 from waypost.daemon.features.limit.handlers import check_phase, verdict_changes
 from waypost.daemon.features.proof.missing import own_runs
 from waypost.daemon.features.proof.rules import run_key
-from waypost.protocol.journal import Change, Workflow
+from waypost.protocol.journal import PHASES, Change, Workflow
 from waypost.protocol.messages.check import (
     CHECKS,
     TEST_CHECK,
@@ -19,7 +19,7 @@ from waypost.protocol.messages.check import (
     RecordCheck,
     Recorded,
 )
-from waypost.protocol.messages.phase import PHASES, Phase, unknown_phase
+from waypost.protocol.messages.phase import Phase, unknown_phase
 
 
 @handles(BeginCheck)

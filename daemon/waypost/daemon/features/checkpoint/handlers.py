@@ -16,11 +16,24 @@ from waypost.daemon.features.workflow.handlers import begin
 from waypost.daemon.store.files import inside
 from waypost.protocol.errors import Unavailable, UsageError
 from waypost.protocol.formats.text import did_you_mean
-from waypost.protocol.journal import HEAD, VARS, Change, Snapshot, Workflow, head_changes
-from waypost.protocol.messages.checkpoint import (
+from waypost.protocol.journal import (
     CHECKPOINTS,
-    CURRENT,
+    COUNTERS,
+    ERRORS,
+    HEAD,
+    NOTES,
+    PHASES,
     PLANS,
+    QUESTIONS,
+    SERIALS,
+    VARS,
+    Change,
+    Snapshot,
+    Workflow,
+    head_changes,
+)
+from waypost.protocol.messages.checkpoint import (
+    CURRENT,
     Checkpoint,
     Checkpoints,
     Contents,
@@ -35,11 +48,8 @@ from waypost.protocol.messages.checkpoint import (
     ShowCheckpoint,
     UnknownCheckpoint,
 )
-from waypost.protocol.messages.error import ERRORS, SERIALS, LoggedError
-from waypost.protocol.messages.limit import COUNTERS
-from waypost.protocol.messages.note import NOTES
-from waypost.protocol.messages.phase import PHASES, Phase
-from waypost.protocol.messages.question import QUESTIONS
+from waypost.protocol.messages.error import LoggedError
+from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.workflow import Start, Started
 from waypost.protocol.system.checkouts import checkout_holding
 from waypost.protocol.wire import encode

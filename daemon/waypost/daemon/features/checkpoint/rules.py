@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from waypost.protocol.journal import Event
+from waypost.protocol.journal import PHASES, Event
 from waypost.protocol.messages.checkpoint import Checkpoint, RestoreCheckpoint
-from waypost.protocol.messages.phase import PHASES
 
 
 def automatic(events: Iterable[Event]) -> Iterator[Checkpoint]:

@@ -5,11 +5,11 @@ from waypost.daemon.engine.endings import all_endings
 from waypost.daemon.features.briefing.handlers import brief
 from waypost.daemon.features.phase.rules import is_held
 from waypost.protocol.identity import conversation_of
-from waypost.protocol.journal import Change
+from waypost.protocol.journal import PHASES, Change
 from waypost.protocol.messages.briefing import Briefing
 from waypost.protocol.messages.conversation import BeginConversation, EndConversation
 from waypost.protocol.messages.ending import ENDINGS, Ending
-from waypost.protocol.messages.phase import PHASES, Phase
+from waypost.protocol.messages.phase import Phase
 
 # Pids are reused, and repeat across containers, so one links only two events that are close in time.
 _CLEAR_TAKES_S = 30.0

@@ -8,10 +8,8 @@ from waypost.daemon.features.checkpoint.handlers import checkpoint_named, checkp
 from waypost.daemon.features.state.handlers import check_revision
 from waypost.protocol.cli.grammar import whole_number
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import HEAD, VARS, Snapshot, Workflow
-from waypost.protocol.messages.checkpoint import CHECKPOINTS
+from waypost.protocol.journal import CHECKPOINTS, HEAD, SERIALS, VARS, Snapshot, Workflow
 from waypost.protocol.messages.diff import Compare, Difference, Differences
-from waypost.protocol.messages.error import SERIALS
 
 _HEAD_FIELDS = ("status", "state", "owner", "description")
 _canonical = Encoder(order="sorted").encode  # To Python, 1, 1.0 and true are equal.

@@ -9,17 +9,8 @@ from waypost.protocol.bounds import MAX_LABEL_CHARS
 from waypost.protocol.errors import UsageError
 from waypost.protocol.formats.credentials import mask, mask_json
 from waypost.protocol.formats.diagnosis import Diagnosis
-from waypost.protocol.journal import Change, Workflow
-from waypost.protocol.messages.error import (
-    ERRORS,
-    SERIALS,
-    Classify,
-    Errors,
-    ListErrors,
-    LogError,
-    LoggedError,
-    ResolveErrors,
-)
+from waypost.protocol.journal import ERRORS, SERIALS, Change, Workflow
+from waypost.protocol.messages.error import Classify, Errors, ListErrors, LogError, LoggedError, ResolveErrors
 
 _FILTERS = ("category", "type", "phase", "source")
 # Well over what is classified or kept, so a credential that this cuts in two is not stored.

@@ -6,10 +6,8 @@ from waypost.daemon.engine.call import Call, handles
 from waypost.daemon.features.limit.rules import counter_name, escalation, overall, problem, verdicts_after
 from waypost.daemon.features.question.records import new_question, open_about, question_change, withdrawal
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import Change, Workflow
+from waypost.protocol.journal import COUNTERS, PHASES, TESTS, Change, Workflow
 from waypost.protocol.messages.limit import (
-    COUNTERS,
-    TESTS,
     WHOLE,
     Counted,
     Counter,
@@ -23,7 +21,7 @@ from waypost.protocol.messages.limit import (
     Verdict,
     limit_reached,
 )
-from waypost.protocol.messages.phase import PHASES, unknown_phase
+from waypost.protocol.messages.phase import unknown_phase
 from waypost.protocol.messages.question import Ask
 from waypost.protocol.system.settings import Settings
 

@@ -6,14 +6,17 @@ from typing import Any
 import msgspec
 
 from waypost.daemon.engine.call import Call, handles
+from waypost.daemon.engine.workflow_setup import machine_of
 from waypost.daemon.features.limit.handlers import spend
 from waypost.daemon.features.machine.planned import phase_changes, phases_ahead
-from waypost.daemon.features.machine.rules import DEBUG, PLAN, can_replan, check_move, chosen
+from waypost.daemon.features.machine.rules import can_replan, check_move, chosen
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import Change, Workflow, head_changes
+from waypost.protocol.journal import PHASES, Change, Workflow, head_changes
 from waypost.protocol.messages.machine import (
+    DEBUG,
     MACHINE,
     MAX_PARALLEL,
+    PLAN,
     REQUIRES,
     SETUP,
     Attach,
@@ -24,12 +27,7 @@ from waypost.protocol.messages.machine import (
     ShowMachine,
     Transition,
 )
-from waypost.protocol.messages.phase import PHASES, Phase
-
-
-def machine_of(call: Call, workflow: Workflow) -> Machine | None:
-    machine: Machine | None = call.journal.entry(workflow.id, SETUP, MACHINE, Machine)
-    return machine
+from waypost.protocol.messages.phase import Phase
 
 
 def machine_and_state(call: Call, workflow: Workflow) -> tuple[Machine, str]:

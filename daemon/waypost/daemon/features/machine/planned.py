@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from waypost.daemon.engine.call import Call
 from waypost.daemon.features.machine.rules import phases_on_entry
 from waypost.daemon.features.phase.rules import FINISHED
-from waypost.protocol.journal import Change, Workflow
+from waypost.protocol.journal import PHASES, Change, Workflow
 from waypost.protocol.messages.machine import AHEAD, SETUP, Machine
-from waypost.protocol.messages.phase import PHASES, Phase
+from waypost.protocol.messages.phase import Phase
 
 
 def phases_ahead(call: Call, workflow: Workflow, machine: Machine) -> list[str]:

@@ -6,10 +6,9 @@ from waypost.daemon.features.phase.rules import MAX_PHASES, check_acyclic
 from waypost.protocol.bounds import check_label, check_name
 from waypost.protocol.errors import TooLarge, UsageError
 from waypost.protocol.formats.text import did_you_mean
-from waypost.protocol.messages.machine import ForbiddenTransition, Machine
+from waypost.protocol.messages.machine import DEBUG, PLAN, ForbiddenTransition, Machine
 from waypost.protocol.messages.phase import Phase
 
-DEBUG, PLAN = "debug", "plan"
 TRANSITIONS = {
     "initialize": ["research", "implement"],
     "research": ["plan", "complete"],

@@ -6,10 +6,9 @@ from itertools import islice
 from waypost.daemon.engine.call import Call
 from waypost.protocol.formats.text import printable
 from waypost.protocol.identity import parent_of
-from waypost.protocol.journal import HEAD, PROJECT, Change, Workflow
-from waypost.protocol.messages.error import SERIALS
+from waypost.protocol.journal import HANDOFFS, HEAD, NOTES, PROJECT, SERIALS, Change, Workflow
 from waypost.protocol.messages.next import AboutToStop
-from waypost.protocol.messages.note import HANDOFFS, NEWEST, NOTES, AddNote, HandOff, Handoff, Note
+from waypost.protocol.messages.note import NEWEST, AddNote, HandOff, Handoff, Note
 
 HISTORY_CHARS = 200  # How much of a text its line in the history shows.
 _CLOSES = Change("set", HEAD, "closing", True)  # Part of a move to a last state.

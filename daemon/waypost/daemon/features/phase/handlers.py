@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from waypost.daemon.engine.call import Call, NotYet, handles
+from waypost.daemon.engine.workflow_setup import max_parallel_of, policy_of
 from waypost.daemon.features.error.handlers import failure_report, new_error, resolve_changes, unresolved
 from waypost.daemon.features.note.records import newest_notes, note_changes
 from waypost.daemon.features.phase import rules
@@ -14,11 +15,8 @@ from waypost.daemon.features.proof.missing import admit_phase, forced_note
 from waypost.daemon.features.question.records import fatal_error_changes
 from waypost.protocol.errors import Refused, TooLarge, UsageError
 from waypost.protocol.formats.text import some
-from waypost.protocol.journal import Change, Workflow
-from waypost.protocol.messages.limit import TESTS
-from waypost.protocol.messages.machine import MAX_PARALLEL, POLICY, SETUP, Policy
+from waypost.protocol.journal import PHASES, TESTS, Change, Workflow
 from waypost.protocol.messages.phase import (
-    PHASES,
     AddPhase,
     ClaimPhase,
     CompletePhase,
@@ -54,16 +52,6 @@ def phases_of(call: Call, workflow: Workflow) -> list[Phase]:
 
 def _claimant_has_gone(call: Call, phase: Phase) -> bool:
     return phase.status in HELD and call.has_ended(phase.owner or "", phase.started_at or 0)
-
-
-def policy_of(call: Call, workflow: Workflow) -> Policy:
-    policy: Policy = call.journal.entry(workflow.id, SETUP, POLICY, Policy, "resilient")
-    return policy
-
-
-def max_parallel_of(call: Call, workflow: Workflow) -> int:
-    own: int | None = call.journal.entry(workflow.id, SETUP, MAX_PARALLEL, int)
-    return own or call.settings.max_parallel_phases
 
 
 def phase_change(phase: Phase) -> Change:

@@ -6,15 +6,15 @@ from msgspec import to_builtins
 
 from waypost.daemon.engine.call import Call
 from waypost.daemon.engine.contents import ask_for, content_now
+from waypost.daemon.engine.workflow_setup import machine_of
 from waypost.daemon.features.proof import rules
 from waypost.daemon.features.proof.approval import approval_obstacle
 from waypost.daemon.features.question.records import questions_of
 from waypost.protocol.formats.text import some
-from waypost.protocol.journal import Workflow
+from waypost.protocol.journal import PHASES, TESTS, Workflow
 from waypost.protocol.messages.check import CHECKS, TEST_CHECK, CheckRun, NotDone, Obstacle
-from waypost.protocol.messages.limit import TESTS, WHOLE, Verdict
-from waypost.protocol.messages.machine import MACHINE, SETUP, Machine
-from waypost.protocol.messages.phase import PHASES, Phase
+from waypost.protocol.messages.limit import WHOLE, Verdict
+from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.question import APPROVAL
 from waypost.protocol.request import Digests
 
@@ -33,7 +33,7 @@ def own_runs(call: Call, workflow: Workflow, name: str) -> dict[str | None, Chec
 def suggested_check(
     call: Call, workflow: Workflow, name: str, phase: str | None = None, last: CheckRun | None = None
 ) -> str:
-    machine: Machine | None = call.journal.entry(workflow.id, SETUP, MACHINE, Machine)
+    machine = machine_of(call, workflow)
     return rules.check_command(workflow.id, name, phase, last, machine.checks.get(name) if machine else None)
 
 

@@ -13,12 +13,11 @@ from waypost.daemon.features.question.records import (
 )
 from waypost.daemon.features.question.rules import accepted, effects_of, is_relayed
 from waypost.protocol.formats.text import printable, who
-from waypost.protocol.journal import Workflow
-from waypost.protocol.messages.phase import PHASES, unknown_phase
+from waypost.protocol.journal import PHASES, QUESTIONS, Workflow
+from waypost.protocol.messages.phase import unknown_phase
 from waypost.protocol.messages.question import (
     APPROVAL,
     NO,
-    QUESTIONS,
     YES,
     AlreadyAnswered,
     Answer,

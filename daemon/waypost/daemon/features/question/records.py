@@ -5,11 +5,10 @@ from typing import Any
 
 from waypost.daemon.engine.call import Call
 from waypost.protocol.formats.text import id_characters
-from waypost.protocol.journal import Change, Workflow
-from waypost.protocol.messages.error import ERRORS, LoggedError
-from waypost.protocol.messages.limit import COUNTERS
-from waypost.protocol.messages.phase import PHASES, Phase
-from waypost.protocol.messages.question import QUESTIONS, Question
+from waypost.protocol.journal import COUNTERS, ERRORS, PHASES, QUESTIONS, Change, Workflow
+from waypost.protocol.messages.error import LoggedError
+from waypost.protocol.messages.phase import Phase
+from waypost.protocol.messages.question import Question
 
 _KEY_CHARS = 5
 _ERROR_CHARS = 400

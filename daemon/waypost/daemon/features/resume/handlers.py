@@ -1,32 +1,17 @@
 """The handler of `resume.workflow`."""
 
-from contextlib import suppress
-from typing import Any
-
 from msgspec.structs import asdict, replace
 
 from waypost.daemon.engine.call import Call, handles
-from waypost.daemon.engine.endings import before_clear
-from waypost.daemon.features.checkpoint.handlers import digest_now, plan_of
-from waypost.daemon.features.error.handlers import unresolved
-from waypost.daemon.features.limit.handlers import verdicts_of
-from waypost.daemon.features.resume.rules import last_worked_at, reasons_against
+from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.resume.records import own_before_clear, reasons_of
 from waypost.daemon.features.workflow.handlers import started
 from waypost.daemon.features.workflow.standing import standing_of
-from waypost.daemon.features.workflow.takeover import former_owner, is_running_elsewhere, takeover_changes
-from waypost.protocol.errors import AmbiguousWorkflow, NoWorkflow
+from waypost.daemon.features.workflow.takeover import former_owner, takeover_changes
+from waypost.protocol.errors import NoWorkflow
 from waypost.protocol.identity import parent_of
 from waypost.protocol.journal import Workflow
-from waypost.protocol.messages.resume import Reason, Resume, Resumed, UnsafeToResume
-from waypost.protocol.request import Targeted
-
-
-def own_before_clear(call: Call, request: Targeted[Any]) -> Workflow | None:
-    """Return the workflow that the request would have meant before `/clear`, if that is certain."""
-    if request.workflow is None and call.pin is None and (former := before_clear(call.journal, call.owner)):
-        with suppress(NoWorkflow, AmbiguousWorkflow):
-            return call.lookup.of(former).own(request.kind)
-    return None
+from waypost.protocol.messages.resume import Resume, Resumed, UnsafeToResume
 
 
 def _find(call: Call, request: Resume) -> Workflow:
@@ -40,25 +25,10 @@ def _find(call: Call, request: Resume) -> Workflow:
         raise
 
 
-def reasons_of(call: Call, workflow: Workflow, plan_sha256: str | None) -> list[Reason]:
-    plan = plan_of(call, workflow)
-    reasons = reasons_against(
-        workflow,
-        verdicts=verdicts_of(call, workflow),
-        unresolved=unresolved(call, workflow),
-        idle_s=call.now - last_worked_at(call.journal.events(workflow.id, newest_first=True)),
-        within_days=call.settings.resume_within_days,
-        plan=plan,
-        plan_sha256=digest_now(call, plan.path, plan_sha256, plan.sha256) if plan else "",
-        is_running=is_running_elsewhere(call, workflow),
-    )
-    return list(reasons)
-
-
 @handles(Resume)
 def resume(call: Call, request: Resume) -> Resumed:
     workflow = _find(call, request)
-    reasons = reasons_of(call, workflow, request.plan_sha256)
+    reasons = reasons_of(Facts(call, workflow), request.plan_sha256)
     if reasons and not request.force:
         raise UnsafeToResume(
             f"{workflow.id} is not safe to resume:"
@@ -74,6 +44,7 @@ def resume(call: Call, request: Resume) -> Resumed:
             workflow, takeover_changes(call, workflow), f"forced past: {conditions}" if reasons else ""
         )
     overlaps = started(call, workflow).overlaps
+    call.filled_in([workflow])
     return Resumed(
-        **asdict(standing_of(call, workflow)), overridden=reasons, overlaps=overlaps, former=former
+        **asdict(standing_of(Facts(call, workflow))), overridden=reasons, overlaps=overlaps, former=former
     )

@@ -1,15 +1,18 @@
 """The conditions of a safe resume."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from waypost.protocol.formats.shell import quote
 from waypost.protocol.formats.text import printable, quoted, some, still_running
-from waypost.protocol.journal import Event, Workflow
-from waypost.protocol.messages.checkpoint import CHECKPOINTS, PlanFile
-from waypost.protocol.messages.error import LoggedError
-from waypost.protocol.messages.limit import WHOLE, Verdict
+from waypost.protocol.journal import CHECKPOINTS, Event, Workflow
 from waypost.protocol.messages.resume import Reason, Resume
 from waypost.protocol.messages.workflow import Adopt
+
+if TYPE_CHECKING:
+    from waypost.protocol.messages.checkpoint import PlanFile
+    from waypost.protocol.messages.error import LoggedError
+    from waypost.protocol.messages.limit import Verdict
 
 
 def last_worked_at(newest_first: Iterable[Event]) -> float:
@@ -23,11 +26,11 @@ def last_worked_at(newest_first: Iterable[Event]) -> float:
 def reasons_against(
     workflow: Workflow,
     *,
-    verdicts: Mapping[str, Verdict],
-    unresolved: list[LoggedError],
+    verdicts: "Mapping[str, Verdict]",
+    unresolved: "list[LoggedError]",
     idle_s: float,
     within_days: float,
-    plan: PlanFile | None,
+    plan: "PlanFile | None",
     plan_sha256: str,
     is_running: bool = False,
 ) -> Iterator[Reason]:
@@ -36,6 +39,8 @@ def reasons_against(
     if is_running:
         yield Reason("owner", still_running(workflow), "wait for it to end, or stop its command")
     if failing := [name for name, verdict in verdicts.items() if verdict == "fail"]:
+        from waypost.protocol.messages.limit import WHOLE
+
         where = "" if WHOLE in failing else f" in {some(failing)}"
         yield Reason(
             "tests", f"the tests are failing{where}", f"once they pass: waypost limit tests pass {own}"

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import msgspec
 
 from waypost.daemon.features.phase.rules import HELD
-from waypost.protocol.journal import Change, Event, Workflow
-from waypost.protocol.messages.checkpoint import CHECKPOINTS, Checkpoint, RestoreCheckpoint
-from waypost.protocol.messages.error import ERRORS, LoggedError
-from waypost.protocol.messages.phase import PHASES, Phase
+from waypost.protocol.journal import CHECKPOINTS, ERRORS, PHASES, Change, Event, Workflow
+from waypost.protocol.messages.checkpoint import Checkpoint, RestoreCheckpoint
+from waypost.protocol.messages.error import LoggedError
+from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.timeline import Mark, Span, Timeline
 
 _OUTCOMES = ("done", "failed")

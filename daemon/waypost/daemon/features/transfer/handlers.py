@@ -7,11 +7,11 @@ from waypost.daemon.features.transfer.rules import SHAPES, check_event, check_wh
 from waypost.daemon.store.old_errors import mask_event
 from waypost.protocol.errors import UsageError
 from waypost.protocol.identity import IMPORTED
-from waypost.protocol.journal import HEAD, PROJECT, Event, Workflow, head_changes
+from waypost.protocol.journal import HEAD, PHASES, PROJECT, Event, Workflow, head_changes
 from waypost.protocol.manifest import hooks, manifests
 from waypost.protocol.messages.history import Events
 from waypost.protocol.messages.machine import MACHINE, SETUP, Machine
-from waypost.protocol.messages.phase import PHASES, Phase
+from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.transfer import (
     Diverged,
     ProjectChanged,

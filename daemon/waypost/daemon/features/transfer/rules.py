@@ -10,12 +10,31 @@ from waypost.daemon.features.machine.rules import checked
 from waypost.daemon.features.phase.rules import check_acyclic
 from waypost.protocol.bounds import Whole, check_key, check_label, check_name, check_value
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import DERIVED_FIELDS, HEAD, PROJECT, PRUNED, VARS, Change, Event, Workflow
+from waypost.protocol.journal import (
+    CHECKPOINTS,
+    COUNTERS,
+    DERIVED_FIELDS,
+    ERRORS,
+    HANDOFFS,
+    HEAD,
+    NOTES,
+    PHASES,
+    PLANS,
+    PROJECT,
+    PRUNED,
+    QUESTIONS,
+    SERIALS,
+    TESTS,
+    VARS,
+    Change,
+    Event,
+    Workflow,
+)
 from waypost.protocol.messages.check import CHECKS, CheckRun
-from waypost.protocol.messages.checkpoint import CHECKPOINTS, PLANS, Checkpoint, PlanFile
+from waypost.protocol.messages.checkpoint import Checkpoint, PlanFile
 from waypost.protocol.messages.ending import ENDINGS, Ending
-from waypost.protocol.messages.error import ERRORS, LINKS, SERIALS, LoggedError
-from waypost.protocol.messages.limit import COUNTERS, TESTS, Verdict
+from waypost.protocol.messages.error import LINKS, LoggedError
+from waypost.protocol.messages.limit import Verdict
 from waypost.protocol.messages.lock import LOCKS, Lock
 from waypost.protocol.messages.machine import (
     AHEAD,
@@ -31,9 +50,9 @@ from waypost.protocol.messages.machine import (
     Policy,
 )
 from waypost.protocol.messages.next import STOPS, Stops
-from waypost.protocol.messages.note import HANDOFFS, NOTES, Handoff, Note, check_handoff
-from waypost.protocol.messages.phase import PHASES, Phase
-from waypost.protocol.messages.question import QUESTIONS, Question
+from waypost.protocol.messages.note import Handoff, Note, check_handoff
+from waypost.protocol.messages.phase import Phase
+from waypost.protocol.messages.question import Question
 from waypost.protocol.messages.step import STEPS, StepRun
 from waypost.protocol.messages.transfer import SOURCES
 

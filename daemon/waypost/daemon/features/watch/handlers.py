@@ -5,8 +5,9 @@ from typing import Any
 from msgspec import UNSET
 
 from waypost.daemon.engine.call import Call, NotYet, handles
+from waypost.daemon.engine.workflow_setup import policy_of
 from waypost.daemon.features.machine.handlers import machine_and_state
-from waypost.daemon.features.phase.handlers import phases_of, policy_of
+from waypost.daemon.features.phase.handlers import phases_of
 from waypost.daemon.features.phase.rules import HELD
 from waypost.daemon.features.phase.waves import outstanding
 from waypost.protocol.errors import Refused, UsageError

@@ -13,9 +13,9 @@ from waypost.daemon.store.tenures import ABANDON, Scope
 from waypost.protocol.errors import NoWorkflow, TooLarge, WorkflowExists
 from waypost.protocol.formats.text import id_characters, still_running, who
 from waypost.protocol.identity import check_not_empty, is_under, pinned_id
-from waypost.protocol.journal import VARS, Change, Workflow, head_changes, head_updates
+from waypost.protocol.journal import HANDOFFS, VARS, Change, Workflow, head_changes, head_updates
 from waypost.protocol.messages.machine import KEEP_GOING, MAX_PARALLEL, POLICY, REQUIRES, SETUP
-from waypost.protocol.messages.note import HANDOFFS, NEWEST
+from waypost.protocol.messages.note import NEWEST
 from waypost.protocol.messages.workflow import (
     AbandonStale,
     Adopt,
@@ -302,12 +302,14 @@ def list_workflows(call: Call, request: List) -> Listing:
 
 @handles(Status)
 def status(call: Call, request: Status) -> Standing:
+    from waypost.daemon.features.advice.facts import Facts
     from waypost.daemon.features.position.collect import positions_here
-    from waypost.daemon.features.workflow.standing import standing_of  # It loads three other features.
+    from waypost.daemon.features.workflow.standing import standing_of
 
     positions = positions_here(call)
     try:
-        return replace(standing_of(call, call.find(request)), positions=positions)
+        (workflow,) = call.filled_in([call.find(request)])
+        return replace(standing_of(Facts(call, workflow)), positions=positions)
     except NoWorkflow as error:
         if positions:  # Work may be under way here all the same, in another tool.
             error.args = ("\n".join([str(error), *(f"{each.tool}: {each.summary!r}" for each in positions)]),)

@@ -1,10 +1,8 @@
 """Giving a workflow to a new owner, as `adopt` and `resume` both do."""
 
 from waypost.daemon.engine.call import Call
-from waypost.daemon.features.phase.handlers import phase_change, phases_of
-from waypost.daemon.features.phase.rules import HELD, revoked
 from waypost.protocol.identity import is_under, pinned_id
-from waypost.protocol.journal import Change, Workflow, head_updates
+from waypost.protocol.journal import PHASES, Change, Workflow, head_updates
 from waypost.protocol.messages.workflow import FormerOwner
 
 
@@ -31,7 +29,10 @@ def takeover_changes(call: Call, workflow: Workflow) -> list[Change]:
     if changes_hands or call.lookup.stays_in_checkout():
         wanted["taken_in"] = call.taken_in(workflow.checkout)
     changes = head_updates(workflow, wanted)
-    if changes_hands:
+    if changes_hands and PHASES in call.journal.spaces(workflow.id):
+        from waypost.daemon.features.phase.handlers import phase_change, phases_of
+        from waypost.daemon.features.phase.rules import HELD, revoked
+
         # Only the former owner and its subagents are taken to have gone: other claimants may be at work.
         changes += [
             phase_change(revoked(phase))

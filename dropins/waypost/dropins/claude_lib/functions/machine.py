@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from waypost.daemon.engine.call import check_unfinished
-from waypost.daemon.features.check.gate import requirements_of
-from waypost.daemon.features.machine.handlers import machine_of, transition
+from waypost.daemon.engine.workflow_setup import machine_of, requirements_of
+from waypost.daemon.features.machine.handlers import transition
 from waypost.dropins.claude_lib import view
 from waypost.dropins.claude_lib.formats.state_file import records
 from waypost.dropins.claude_lib.functions.block import Block, library_function, required

@@ -1,11 +1,13 @@
 """The digest of a checkout: what changes it, and what does not."""
 
+import signal
+
 import pytest
 
 from support.repositories import add_worktree, commit_once
-from waypost.client.transport.content import content_digest
+from waypost.client.transport.content import Covered
 from waypost.protocol.errors import Unavailable
-from waypost.protocol.messages.check import CheckedFiles, NotDone
+from waypost.protocol.messages.check import NotDone
 
 COMMIT = "git add -A && git commit -qm next"
 
@@ -17,7 +19,7 @@ def do(project, script):
 
 def digest(project, *inputs, folder=""):
     checkout = str(project.root / folder)
-    return content_digest(checkout, checkout, CheckedFiles(inputs))
+    return Covered(checkout, checkout, inputs).digest()
 
 
 @pytest.fixture
@@ -98,6 +100,24 @@ def test_without_git_it_is_refused(repository, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(Unavailable, match="takes git"):
         digest(repository)
+
+
+@pytest.mark.parametrize("on_child_exit", [signal.SIG_DFL, signal.SIG_IGN])
+def test_a_failure_of_git_is_refused(repository, on_child_exit):
+    do(repository, "echo damage >.git/index")
+    usual = signal.signal(signal.SIGCHLD, on_child_exit)
+    try:
+        with pytest.raises(Unavailable, match="git cannot list"):
+            digest(repository)
+    finally:
+        signal.signal(signal.SIGCHLD, usual)
+
+
+def test_more_ignored_inputs_than_a_pipe_holds_are_left_out(repository):
+    before = digest(repository, "src")
+    for number in range(800):
+        (repository.root / f"src/{number:0200}.log").touch()
+    assert digest(repository, "src") == before
 
 
 def test_an_edit_in_a_submodule_changes_it(repository):

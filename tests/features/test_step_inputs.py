@@ -47,7 +47,8 @@ def take(root, *inputs, reach=None):
 
 
 def key_of(root, *inputs, cwd=".", command=("make",)):
-    cache = StepCache(str(root), str(root), Check("s", inputs=list(inputs), command=list(command), cwd=cwd))
+    step = Check("s", inputs=list(inputs), command=list(command), cwd=cwd)
+    cache = StepCache(str(root), str(root), "", step)
     return cache.key(cache.inputs())
 
 

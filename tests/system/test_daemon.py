@@ -188,13 +188,16 @@ def test_the_launcher_imports_next_to_nothing(served):
     assert ours <= extra <= ours | {"_json", "_socket"}
 
 
-@pytest.mark.parametrize("wrapper", ["lock run git", "run nightly", "retry"])
+@pytest.mark.parametrize(
+    "wrapper", ["lock run git", "run nightly", "retry", "check tests", "step a --input a"]
+)
 def test_a_warm_wrapper_loads_no_slow_module(served, wrapper):
     served.ok("start", "plan")
+    served.shell("rm -r .git; git init -q; touch a")
     loaded = imported_by(served, BIN / "waypost", *wrapper.split(), "--", "true")
     loaded -= imported_by(served, "-c", "pass")
     assert "waypost.client.child" in loaded
-    assert not loaded & {"msgspec", "typing", "collections", "contextlib", "enum", "re", "ctypes"}
+    assert not loaded & {"msgspec", "typing", "collections", "contextlib", "enum", "re", "ctypes", "hashlib"}
 
 
 def test_a_warm_wrapper_records_its_end_after_the_daemon_has_gone(served):

@@ -47,7 +47,7 @@ def _quotes_secret(argv: list[str], stdin: bytes | None, manifest: "RawManifest"
     from waypost.protocol.formats.credentials import secret_values
 
     stored = [os.environ.get(name, "") for name in manifest.get("output_variables", ())]
-    text = "\0".join([*argv, os.fsdecode(stdin or b""), *stored])
+    text = " ".join([*argv, os.fsdecode(stdin or b""), *stored])
     return any(secret in text for secret in secret_values(os.environ))
 
 

@@ -106,11 +106,15 @@ def command_word(argv: list[str]) -> str:
 
 
 def stores_output(argv: list[str], manifest: "RawManifest") -> bool:
-    """Whether the command may store a tool's output, which can quote the caller's secret variables."""
+    """Whether the command may store another's words or output, which can quote the caller's secrets."""
     if words := manifest.get("output_words"):
         return any(word.startswith(tuple(words)) for word in argv)
     command = command_word(argv)
-    return (command == "error" and "log" in argv) or (command == "phase" and "fail" in argv)
+    return (
+        command == "check"
+        or (command == "error" and "log" in argv)
+        or (command == "phase" and "fail" in argv)
+    )
 
 
 def encode_run(

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     import _socket
     from typing import Any
 
-# Other requests may quote a command's output, which the full client has to mask.
-_WARM_METHODS = ("lock.acquire", "lock.release", "workflow.start", "workflow.finish", "workflow.status")
+
+def _quotes_output(method: str, params: "dict[str, Any]") -> bool:
+    """Whether a request may quote a command's output, which the full client has to mask."""
+    return method.startswith("error.") or bool(params.get("error"))
 
 
 class _Sender:
@@ -24,7 +26,7 @@ class _Sender:
         params = params | {"idempotency_key": new_idempotency_key()}
         timed_out = False
         try:
-            if method in _WARM_METHODS and (result := self._at_once(method, params)) is not None:
+            if not _quotes_output(method, params) and (result := self._at_once(method, params)) is not None:
                 return result
         except OSError as error:
             self._sock.close()

@@ -1,7 +1,8 @@
-"""What `lock run`, `run` and `retry` work with, whether the daemon or the full client parsed their line.
+"""What a command that wraps another works with, whether the daemon or the full client parsed its line.
 
-Importing msgspec takes longer than all else that these commands do. So they send requests by method name, and
-what they load before a failure does without msgspec, typing, contextlib, enum and re.
+Importing msgspec takes longer than all else that these commands do. So they send the stand-ins of
+`by_name.py`, and what they load before a failure does without msgspec, typing, collections, contextlib, enum,
+re, hashlib and subprocess.
 """
 
 from waypost.client.thin import write_output
@@ -11,9 +12,17 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from waypost.protocol.request import Request
+
     Sender = Callable[[str, dict[str, Any]], dict[str, Any]]
 
-_MODULES = {"lock run": "lock", "run": "run.command", "retry": "retry.command"}
+_MODULES = {
+    "check": "check",
+    "lock run": "lock",
+    "retry": "retry.command",
+    "run": "run.command",
+    "step": "step.command",
+}
 
 
 class Wrapper:
@@ -23,17 +32,16 @@ class Wrapper:
         self.command: list[str] = wrapping["command"]
         self.cwd: str = wrapping["cwd"]
         self.root: str = wrapping["root"]
+        self.checkout: str = wrapping["checkout"]
         self.report: dict[str, Any] | None = None  # What `--json` prints.
         self._name, self._caller, self._sender = wrapping["name"], wrapping["caller"], sender
 
-    def send(self, method: str, /, **params: "Any") -> "dict[str, Any]":
+    def send(self, request: "Request[Any]") -> "dict[str, Any]":
         """Return the result as JSON has it, which may leave out defaults. Raises WaypostError."""
-        return self._sender(method, self._caller | params)
+        return self._sender(request.method, self._caller | vars(request))
 
     def say(self, line: str) -> None:
-        from waypost.protocol.cli.grammar import notes
-
-        write_output("", notes(line))
+        write_output("", f"waypost: {line}\n")
 
     def run(self) -> int:
         """Call the `run` of the command's module, and return the exit status."""

@@ -34,9 +34,11 @@ def _output(cli: Invocation, argv: list[str], timed_out: bool) -> Output:
     return pipeline.blocking(pipeline.run(cli, argv, carry_out))
 
 
+@runs("check")
 @runs("lock run")
 @runs("retry")
 @runs("run")
+@runs("step")
 def _wrap(local: Local) -> Output:
     from waypost.client.wrapper import Wrapper
     from waypost.protocol.cli.wrapping import wrapping_of

@@ -4,39 +4,22 @@ A checkout's digest is that of the index which `git add --all` would make, so a 
 Git has the ids of the unchanged files already, and only the others are read. Nothing is written to `.git`.
 """
 
-import hashlib
 import os
-import re
 import stat
-import subprocess
 import time
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Any
 
-import msgspec
-
-from waypost.protocol.address import linked_git_folder
+from waypost.client.transport.git import Git
+from waypost.protocol.address import is_git_checkout, linked_git_folder
 from waypost.protocol.errors import Unavailable
-from waypost.protocol.messages.check import CheckedFiles
 from waypost.protocol.system.contents.cache import cache_path, save_cache
-from waypost.protocol.system.contents.fingerprint import fingerprint, stamp_of
+from waypost.protocol.system.contents.fingerprint import fingerprint, new_hash, stamp_of
 from waypost.protocol.system.contents.inputs import BadInput, FileStats, Found, find_all, find_inputs
 
-# Each of these settings, the other way round, lets git overlook an edit.
-_GIT = [
-    "git",
-    "--no-optional-locks",
-    "-c",
-    "core.fileMode=true",
-    "-c",
-    "core.trustctime=true",
-    "-c",
-    "core.checkStat=default",
-]
-# Git sets these for its hooks. They would point every call at one repository, or at a half-made index.
-_REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+TYPE_CHECKING = False  # `check` loads this module.
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Sequence
+    from typing import Any
+
 _STATUS = (
     "status",
     "--porcelain",
@@ -46,46 +29,42 @@ _STATUS = (
     "--ignore-submodules=all",
     ".",
 )
-# The entries that `git status` does not vouch for: submodules, conflicts, and those marked to be passed over.
-_UNVOUCHED = re.compile(rb"\0(?:[^H] \d|H 16)[^\0]*")
+# `git status` vouches for files and links, but not for submodules, conflicts, or entries marked as skipped.
+_VOUCHED = (b"H 10", b"H 12")
 _PATHS_PER_CALL = 500
 
 
-def _start(folder: str, *words: str) -> "subprocess.Popen[bytes]":
-    env = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
-    pipe = subprocess.PIPE
-    try:
-        return subprocess.Popen([*_GIT, "-C", folder, *words], env=env, stdin=pipe, stdout=pipe, stderr=pipe)
-    except FileNotFoundError:
-        raise Unavailable(
-            "listing a checkout's files takes git", hint="install git, or put it on PATH"
-        ) from None
+def _ask(folder: str, *words: str) -> bytes:
+    with Git(folder, *words) as git:
+        return git.output()
 
 
-def _output(git: "subprocess.Popen[bytes]") -> bytes:
-    output, complaint = git.communicate()
-    if git.returncode:
-        raise Unavailable(
-            f"git cannot list the checkout's files: {os.fsdecode(complaint).strip()[:500]}",
-            hint="mend that, so that `git status` works",
-        )
-    return output
-
-
-def _ignored(folder: str, paths: Iterable[str]) -> set[str]:
+def _ignored(folder: str, paths: "Iterable[str]") -> set[str]:
     """Those of the paths that git ignores. There are none outside a repository."""
-    with suppress(Unavailable):
-        listed = _start(folder, "check-ignore", "--stdin", "-z").communicate(os.fsencode("\0".join(paths)))[0]
-        return set(os.fsdecode(listed).split("\0"))
-    return set()
+    try:
+        with Git(folder, "check-ignore", "--stdin", "-z") as git:
+            return set(os.fsdecode(git.finish(os.fsencode("\0".join(paths)))[1]).split("\0"))
+    except Unavailable:
+        return set()
 
 
 def _is_in_git(folder: str) -> bool:
     if os.path.lexists(f"{folder}/.git"):
         return True
-    with suppress(Unavailable), _start(folder, "check-ignore", "-q", ".") as git:
-        return git.wait() == 1  # It is a folder of a repository that does not ignore it.
-    return False
+    try:
+        with Git(folder, "check-ignore", ".") as git:
+            status, ignored, _ = git.finish()
+    except Unavailable:
+        return False
+    return status in (0, 1) and not ignored  # It is a folder of a repository that does not ignore it.
+
+
+def _place(folder: str) -> tuple[bytes, str, list[str]]:
+    """Return the folder's path within its repository, the index's path, and git's options for the two."""
+    if is_git_checkout(folder):
+        return b"", f"{linked_git_folder(folder) or f'{folder}/.git'}/index", ["--work-tree=."]
+    prefix, index, _ = _ask(folder, "rev-parse", "--show-prefix", "--git-path", "index").split(b"\n")
+    return prefix, os.path.join(folder, os.fsdecode(index)), []
 
 
 def _path_of(entry: bytes) -> bytes:
@@ -93,12 +72,13 @@ def _path_of(entry: bytes) -> bytes:
 
 
 def _stamp(path: str) -> bytes | None:
-    with suppress(FileNotFoundError):
+    try:
         return stamp_of(os.stat(path))
-    return None
+    except FileNotFoundError:
+        return None
 
 
-def _lstats(folder: str, names: Iterable[bytes]) -> Iterator[tuple[str, os.stat_result]]:
+def _lstats(folder: str, names: "Iterable[bytes]") -> "Iterator[tuple[str, os.stat_result]]":
     for name in names:
         path = f"{folder}/{os.fsdecode(name)}"
         try:
@@ -115,7 +95,7 @@ def _is_nested_repository(folder: str) -> bool:
 
 def _listed_stats(folder: str) -> FileStats:
     """Every file of a folder that git knows, whether tracked or not, but for those that it ignores."""
-    listed = _output(_start(folder, "ls-files", "--cached", "--others", "--exclude-standard", "-z"))
+    listed = _ask(folder, "ls-files", "--cached", "--others", "--exclude-standard", "-z")
     found: FileStats = {}
     for path, status in _lstats(folder, {name.rstrip(b"/") for name in listed.split(b"\0")[:-1]}):
         if not stat.S_ISDIR(status.st_mode):
@@ -129,32 +109,30 @@ class _Repository:
     """One reading of a folder that git knows: its index, and the paths that may differ from it."""
 
     def __init__(self, root: str, folder: str) -> None:
-        self._root, self._folder = root, folder
-        asked = _start(folder, "rev-parse", "--show-object-format", "--show-prefix", "--git-path", "index")
-        self._algorithm, prefix, index, _ = os.fsdecode(_output(asked)).split("\n")
-        index = os.path.join(folder, index)
+        self._root, self._folder, self._algorithm = root, folder, ""
+        prefix, index, options = _place(folder)
         while True:
             before = _stamp(index)
-            with _start(folder, *_STATUS) as status:
-                self._listing = b"\0" + _output(_start(folder, "ls-files", "--stage", "-v", "-z"))
-                unvouched = _UNVOUCHED.findall(self._listing)
-                self._clean_digest = hashlib.sha256(self._listing).hexdigest()  # While git is still busy.
-                changes = _output(status).split(b"\0")[:-1]
+            with Git(folder, *options, *_STATUS) as status:
+                self._listing = b"\0" + _ask(folder, *options, "ls-files", "--stage", "-v", "-z")
+                unvouched = [each for each in self._listing.split(b"\0")[1:-1] if each[:4] not in _VOUCHED]
+                self._clean_digest = new_hash(self._listing).hexdigest()  # While git is still busy.
+                changes = status.output().split(b"\0")[:-1]
             if _stamp(index) == before:  # Otherwise the two may have read different indexes.
                 break
-        start = 3 + len(os.fsencode(prefix))
+        start = 3 + len(prefix)
         self._suspects = {each[start:].rstrip(b"/") for each in changes if each[1:2] != b" "}
         for entry in unvouched:
             path = f"{folder}/{os.fsdecode(_path_of(entry))}"
-            is_left_out = entry[1:2] in b"Ss" and not os.path.lexists(path)  # By a sparse checkout.
-            is_unfetched = entry[3:5] == b"16" and os.path.isdir(path) and not os.listdir(path)
+            is_left_out = entry[:1] in b"Ss" and not os.path.lexists(path)  # By a sparse checkout.
+            is_unfetched = entry[2:4] == b"16" and os.path.isdir(path) and not os.listdir(path)
             if not (is_left_out or is_unfetched):
                 self._suspects.add(_path_of(entry))
 
     def digest(self) -> str:
         if not self._suspects:
             return self._clean_digest
-        digest, fresh, start = hashlib.sha256(), self._fresh_entries(), 0
+        digest, fresh, start = new_hash(), self._fresh_entries(), 0
         for name in sorted(self._suspects):
             digest.update(memoryview(self._listing)[start : self._offset(name)])
             start = self._offset(name + b"\1")  # Past each of its stages.
@@ -165,6 +143,8 @@ class _Repository:
 
     def _offset(self, name: bytes) -> int:
         """Return where `name` belongs in the listing. Splitting it into entries would take far longer."""
+        from bisect import bisect_left
+
         listing = self._listing
 
         def path_at(offset: int) -> bytes:
@@ -179,9 +159,7 @@ class _Repository:
             if stat.S_ISREG(status.st_mode):
                 regular.files[path] = status
             elif stat.S_ISLNK(status.st_mode):
-                target = os.fsencode(os.readlink(path))
-                blob = hashlib.new(self._algorithm, b"blob %d\0%b" % (len(target), target))
-                fresh[path] = f"120000 {blob.hexdigest()}"
+                fresh[path] = f"120000 {self._link_id(path)}"
             elif _is_nested_repository(path):
                 fresh[path] = f"160000 {_Repository(self._root, path).digest()}"
         ids = _remembered(self._root, regular, self._folder, "", digest_of=_object_ids).split()
@@ -189,59 +167,83 @@ class _Repository:
             fresh[path] = f"{100755 if regular.files[path].st_mode & stat.S_IXUSR else 100644} {object_id}"
         return fresh
 
+    def _link_id(self, path: str) -> str:
+        import hashlib
+
+        self._algorithm = self._algorithm or _ask(self._folder, "rev-parse", "--show-object-format").decode()
+        target = os.fsencode(os.readlink(path))
+        return hashlib.new(self._algorithm.strip(), b"blob %d\0%b" % (len(target), target)).hexdigest()
+
 
 def _object_ids(files: FileStats, folder: str) -> str:
     """The ids that git would give the files, after its filters, in the order of their paths."""
     names = [path.removeprefix(f"{folder}/") for path in sorted(files)]
     batches = (names[start : start + _PATHS_PER_CALL] for start in range(0, len(names), _PATHS_PER_CALL))
-    return "".join(_output(_start(folder, "hash-object", "--", *batch)).decode() for batch in batches)
+    return "".join(_ask(folder, "hash-object", "--", *batch).decode() for batch in batches)
 
 
-def _remembered(root: str, found: Found, base: str, key: str, **how: Any) -> str:
-    memo_path = cache_path(root, "content-" + hashlib.sha256(os.fsencode(f"{base}\0{key}")).hexdigest()[:32])
+def _remembered(root: str, found: Found, base: str, key: str, **how: "Any") -> str:
+    memo_path = cache_path(root, "content-" + new_hash(os.fsencode(f"{base}\0{key}")).hexdigest()[:32])
     result = fingerprint(found, base, memo_path, **how)
     if result.memo and found.files:
         save_cache(memo_path, result.memo)
     return result.digest
 
 
-def _named(checkout: str, files: CheckedFiles) -> Found:
-    """The files that the inputs match, without those that git ignores, unless an input matches no others."""
-    found = Found(time.time_ns())
-    cwd = os.path.normpath(os.path.join(checkout, files.cwd))
-    matches = [find_inputs([pattern], cwd).files for pattern in files.inputs]
-    ignored = _ignored(
-        checkout, (path for each in matches for path in each if path.startswith(f"{checkout}/"))
-    )
-    for each in matches:
-        found.files |= {path: each[path] for path in each.keys() - ignored} or each
-    return found
+class Covered:
+    """What `inputs` match from `cwd`, a folder of the checkout. No inputs stand for the whole checkout.
+
+    Its methods raise BadInput for an input that matches no file, and Unavailable if git fails.
+    """
+
+    def __init__(self, root: str, checkout: str, inputs: "Sequence[str]" = (), cwd: str = ".") -> None:
+        self._root, self.checkout, self._inputs, self._cwd = root, checkout, inputs, cwd
+
+    def stats(self) -> Found:
+        """Every file that is covered, for `touched`."""
+        return self._stats(self._without_index())
+
+    def digest(self) -> str:
+        return self._digest(self._without_index())
+
+    def stats_and_digest(self) -> tuple[Found, str]:
+        """The stats are taken first, so that no edit falls between the two."""
+        found = self._without_index()
+        return self._stats(found), self._digest(found)
+
+    def _stats(self, found: Found | None) -> Found:
+        return Found(time.time_ns(), found.files if found else _listed_stats(self.checkout))
+
+    def _digest(self, found: Found | None) -> str:
+        if found is None:
+            return _Repository(self._root, self.checkout).digest()
+        return _remembered(self._root, found, self.checkout, "\0".join([self._cwd, *self._inputs]))
+
+    def _without_index(self) -> Found | None:
+        """The files that are covered, or None if they are a whole checkout that git knows."""
+        if self._inputs:
+            return self._named()
+        return None if _is_in_git(self.checkout) else find_all(self.checkout)
+
+    def _named(self) -> Found:
+        """The inputs' files, without those that git ignores, unless an input matches no others."""
+        found, inside = Found(time.time_ns()), f"{self.checkout}/"
+        cwd = os.path.normpath(os.path.join(self.checkout, self._cwd))
+        matches = [find_inputs([pattern], cwd).files for pattern in self._inputs]
+        ignored = _ignored(
+            self.checkout, (path for each in matches for path in each if path.startswith(inside))
+        )
+        for each in matches:
+            found.files |= {path: each[path] for path in each.keys() - ignored} or each
+        return found
 
 
-def _without_index(checkout: str, files: CheckedFiles) -> Found | None:
-    """The files that are covered, or None if they are a whole checkout that git knows."""
-    if files.inputs:
-        return _named(checkout, files)
-    return None if _is_in_git(checkout) else find_all(checkout)
-
-
-def file_stats(root: str, checkout: str, files: CheckedFiles) -> Found:
-    """Every file that is covered, for `touched`. Raises BadInput for an input that matches none."""
-    found = _without_index(checkout, files)
-    return Found(time.time_ns(), found.files if found else _listed_stats(checkout))
-
-
-def content_digest(root: str, checkout: str, files: CheckedFiles) -> str:
-    """Raises BadInput for an input that matches no file, and Unavailable if git fails."""
-    if found := _without_index(checkout, files):
-        return _remembered(root, found, checkout, files.key)
-    return _Repository(root, checkout).digest()
-
-
-def contents_asked(root: str, checkout: str, asked: Any) -> dict[str, str]:
+def contents_asked(root: str, checkout: str, asked: "dict[str, dict[str, Any]]") -> dict[str, str]:
     """The answer to ContentNeeded. Inputs that are gone get a digest that no check can have passed on."""
-    contents = dict.fromkeys(asked, "")
-    for key, files in msgspec.convert(asked, dict[str, CheckedFiles]).items():
-        with suppress(BadInput):
-            contents[key] = content_digest(root, checkout, files)
+    contents = {}
+    for key, files in asked.items():
+        try:
+            contents[key] = Covered(root, checkout, files["inputs"], files["cwd"]).digest()
+        except BadInput:
+            contents[key] = ""
     return contents

@@ -14,4 +14,6 @@ def wrapping_of(cli: Invocation, command: Command) -> Wrapping:
     assert command.prepare
     caller: Request[Any] = cli.request(Request, idempotency_key=None)
     args = msgspec.to_builtins(command.prepare(cli))
-    return Wrapping(command.name, args, cli.rest, cli.cwd, cli.root, msgspec.to_builtins(caller))
+    return Wrapping(
+        command.name, args, cli.rest, cli.cwd, cli.root, cli.checkout, msgspec.to_builtins(caller)
+    )

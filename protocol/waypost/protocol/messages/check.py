@@ -73,13 +73,17 @@ class Recorded(CheckRun, kw_only=True):
     escalation: Escalation | None = None
 
 
-def _check_names(name: str, phase: str | None) -> None:
+def _check_given(name: str, phase: str | None, files: CheckedFiles) -> None:
     check_name("check name", name)
     if name == APPROVAL:
         raise UsageError(
             "an approval comes from a person, not from a check", hint="waypost ask --approval 'Is it ready?'"
         )
     check_name("phase name", phase)
+    if len(files.inputs) > _MAX_INPUTS:
+        raise TooLarge(f"a check has at most {_MAX_INPUTS} inputs", hint="name a folder, or quote a glob")
+    for path in (files.cwd, *files.inputs):
+        check_label("path", path)
 
 
 class BeginCheck(Targeted[Workflow]):
@@ -91,9 +95,10 @@ class BeginCheck(Targeted[Workflow]):
 
     name: str
     phase: str | None = None
+    files: CheckedFiles = CheckedFiles()
 
     def check(self) -> None:
-        _check_names(self.name, self.phase)
+        _check_given(self.name, self.phase, self.files)
 
 
 class RecordCheck(Targeted[Recorded]):
@@ -124,12 +129,8 @@ class RecordCheck(Targeted[Recorded]):
         return msgspec.structs.replace(self, command=command, error=mask_values(self.error, env))
 
     def check(self) -> None:
-        _check_names(self.name, self.phase)
-        if len(self.files.inputs) > _MAX_INPUTS:
-            raise TooLarge(f"a check has at most {_MAX_INPUTS} inputs", hint="name a folder, or quote a glob")
+        _check_given(self.name, self.phase, self.files)
         check_name("content digest", self.content)
-        for path in (self.files.cwd, *self.files.inputs):
-            check_label("path", path)
 
 
 class Obstacles(msgspec.Struct):

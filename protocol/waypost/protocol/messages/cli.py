@@ -8,13 +8,14 @@ from waypost.protocol.request import Request
 
 
 class Wrapping(msgspec.Struct):
-    """The parsed command line of `lock run`, `run` or `retry`, for the process that runs its command."""
+    """The parsed command line of a wrapper, such as `lock run`, for the process that runs its command."""
 
     name: str
     args: dict[str, Any]  # What the command's `prepare` returned.
     command: list[str]
     cwd: str
     root: str
+    checkout: str
     caller: dict[str, Any]  # The params that say who is asking.
 
 

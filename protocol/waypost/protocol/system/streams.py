@@ -35,6 +35,11 @@ def lack_of_input() -> str:
     return "empty" if is_null or os.isatty(0) else ""
 
 
+def is_output_mixed() -> bool:
+    """Whether standard output may also get colours or standard error."""
+    return os.isatty(1) or os.path.sameopenfile(1, 2)
+
+
 def describe_streams() -> str:
-    """`lack_of_input`, then whether standard output is `plain`, or `mixed` with colours or standard error."""
-    return f"{lack_of_input()} {'mixed' if os.isatty(1) or os.path.sameopenfile(1, 2) else 'plain'}"
+    """`lack_of_input`, then whether standard output is `plain` or `mixed`."""
+    return f"{lack_of_input()} {'mixed' if is_output_mixed() else 'plain'}"

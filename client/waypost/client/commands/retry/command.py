@@ -4,6 +4,7 @@ import os
 import time
 
 from waypost.client import child
+from waypost.client.by_name import ListErrors, LogError, ResolveErrors, Status
 from waypost.client.child import Ending
 from waypost.client.child.stdin import RepeatedStdin
 from waypost.client.child.stdout import MAX_HELD_BYTES, HeldStdout
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from waypost.client.commands.retry.failures import Failure
+    from waypost.protocol.request import Targeted
 
 
 def run(wrapper: Wrapper) -> int:
@@ -29,7 +31,7 @@ def run(wrapper: Wrapper) -> int:
 def _workflow(wrapper: Wrapper) -> "dict[str, Any]":
     """A caller may have no workflow. One with several is refused, since the policy would be a guess."""
     try:
-        workflow = wrapper.send("workflow.status", **wrapper.args["target"])
+        workflow = wrapper.send(Status(**wrapper.args["target"]))
     except NoWorkflow:
         return {}
     return workflow if workflow["status"] == "in_progress" else {}
@@ -65,7 +67,7 @@ class _Retry:
         self._stdout.release()
         if not ending.status and (error_ids := self._earlier_errors() + self._error_ids):
             note = "the fallback succeeded" if fallback else f"attempt {self._runs} succeeded"
-            self._record("error.resolve", ids=list(dict.fromkeys(error_ids)), recovered=True, note=note)
+            self._record(ResolveErrors(ids=list(dict.fromkeys(error_ids)), recovered=True, note=note))
         self._wrapper.report = {
             "attempts": self._runs - bool(fallback),
             "fallback": bool(fallback),
@@ -91,7 +93,7 @@ class _Retry:
         """The unresolved errors that an earlier `retry` of the same command has left."""
         if not self._workflow.get("unresolved_errors"):
             return []
-        listed = self._record("error.list", resolved=False, source="retry").get("errors", ())
+        listed = self._record(ListErrors(resolved=False, source="retry")).get("errors", ())
         return [each["id"] for each in listed if each.get("context", {}).get("command") == self._command_id]
 
     def _attempts(self) -> Ending:
@@ -159,17 +161,25 @@ class _Retry:
         # The arguments and the rest of the output stay out of the record, since they may hold secrets.
         program = printable(os.path.basename(os.fsencode(self._wrapper.command[0])).decode(errors="replace"))
         context = {"program": program, "command": self._command_id, "run": what, "status": ending.status}
-        fields = failure._asdict() | {"source": "retry", "context": context, "retry_count": self._runs - 1}
-        del fields["stated_wait_s"]
-        if logged := self._record("error.log", **fields):
+        error = LogError(
+            message=failure.message,
+            category=failure.category,
+            type=failure.type,
+            location=failure.location,
+            source="retry",
+            context=context,
+            retry_count=self._runs - 1,
+        )
+        if logged := self._record(error):
             self._error_ids.append(logged["id"])
 
-    def _record(self, method: str, /, **fields: "Any") -> "dict[str, Any]":
+    def _record(self, request: "Targeted[Any]") -> "dict[str, Any]":
         """Trouble with the record, such as a full disk, must not hide the command's status."""
         if not self._workflow:
             return {}
+        request.workflow = self._workflow["id"]
         try:
-            return self._wrapper.send(method, workflow=self._workflow["id"], **fields)
+            return self._wrapper.send(request)
         except WaypostError as error:
             self._wrapper.say(f"the error history of {self._workflow['id']} was not updated: {error}")
             return {}

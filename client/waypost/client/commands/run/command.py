@@ -1,6 +1,7 @@
 """The `run` command."""
 
 from waypost.client import child
+from waypost.client.by_name import Finish, Start
 from waypost.client.commands.run.outcome import outcome_of
 from waypost.client.wrapper import Wrapper
 from waypost.protocol.errors import WaypostError
@@ -10,7 +11,7 @@ from waypost.protocol.identity import pinning
 
 def run(wrapper: Wrapper) -> int:
     with Holder(wrapper.root) as holder:
-        workflow = wrapper.send("workflow.start", **wrapper.args["start"], holder=holder.id)["id"]
+        workflow = wrapper.send(Start(**wrapper.args["start"], holder=holder.id))["id"]
         env = pinning(workflow) | wrapper.args["env"]
         ending = child.run(wrapper.command, env, inherits=holder.descriptors).never_success_if_stopped()
         if ending.stopped_by:
@@ -18,9 +19,7 @@ def run(wrapper: Wrapper) -> int:
         else:
             status, reason = outcome_of(SystemExit(ending.status))
             try:
-                wrapper.send(
-                    "workflow.finish", workflow=workflow, holder=holder.id, status=status, reason=reason
-                )
+                wrapper.send(Finish(workflow=workflow, holder=holder.id, status=status, reason=reason))
             except WaypostError as error:
                 if error.kind == "not_done":
                     raise  # It stays unfinished, so that the ways on which the error names are open.

@@ -3,20 +3,17 @@
 import os
 import time
 
+from waypost.client.by_name import Begin, Check, End
 from waypost.client.commands.step.intake import Intake
-from waypost.client.local import Local, runs
-from waypost.client.views.progress import progress
-from waypost.protocol.cli.commands.step import describe, skipped
-from waypost.protocol.cli.grammar import Invocation, Output
+from waypost.client.thin import write_output
+from waypost.client.wrapper import Wrapper
 from waypost.protocol.errors import Refused, UsageError, WaypostError
-from waypost.protocol.formats.credentials import mask, secret_values
 from waypost.protocol.holder import Holder, wait_for
-from waypost.protocol.messages.step import DEFAULT_COOLDOWN_S, Begin, Check, End
 from waypost.protocol.system.contents.fingerprint import touched
 from waypost.protocol.system.contents.inputs import BadInput, Found
 from waypost.protocol.system.contents.snapshot import take_snapshot
 from waypost.protocol.system.contents.step_cache import MAX_STDOUT_BYTES, UNREAD, Receipt, StepCache
-from waypost.protocol.system.streams import describe_streams
+from waypost.protocol.system.streams import is_output_mixed
 
 _ENCLOSING = "WAYPOST_STEP_HOLDERS"
 
@@ -25,22 +22,15 @@ class MissingOutput(Refused):
     kind = "missing_output"
 
 
-@runs("step")
-def step(local: Local) -> Output:
-    wanted = describe(local.cli, describe_streams())
-    _check(local.cli, wanted)
-    return _Step(local, wanted).carry_out()
-
-
-def _check(cli: Invocation, wanted: Check) -> None:
-    wanted.check_all()
-    if "" in wanted.outputs or cli.args.get("state_file") == "":
-        raise UsageError("a path after --output or --state-file is empty", hint="check the shell variable")
-    if wanted.state_file and not _is_below(os.path.realpath(wanted.state_file), cli.checkout):
+def run(wrapper: Wrapper) -> int:
+    wanted = Check(**wrapper.args["step"])
+    wanted.mixed_output = is_output_mixed()
+    if wanted.state_file and not _is_below(os.path.realpath(wanted.state_file), wrapper.checkout):
         raise UsageError(
-            f"the state file {wanted.state_file} is outside the project {cli.checkout}",
+            f"the state file {wanted.state_file} is outside the project {wrapper.checkout}",
             hint="name its project with -C DIR",
         )
+    return _Step(wrapper, wanted).carry_out()
 
 
 def _is_below(path: str, folder: str) -> bool:
@@ -50,54 +40,58 @@ def _is_below(path: str, folder: str) -> bool:
 def _why_not_to_keep(stdout: bytes | None) -> str | None:
     if stdout is None:
         return f"its output was cut off, or is over {MAX_STDOUT_BYTES // 2**20} MiB; --quiet needs none"
-    # A masked copy would be a wrong result.
-    if stdout and mask(text := os.fsdecode(stdout), secret_values(os.environ)) != text:
+    if not stdout:
+        return None
+
+    from waypost.protocol.formats.credentials import mask, secret_values
+
+    if mask(text := os.fsdecode(stdout), secret_values(os.environ)) != text:  # A masked copy would be wrong.
         return "its output seems to hold a credential, which is never kept; --quiet needs none"
     return None
 
 
 class _Step:
-    def __init__(self, local: Local, wanted: Check) -> None:
-        self._local, self._cli, self._wanted = local, local.cli, wanted
-        self._cache = StepCache(self._cli.root, self._cli.checkout, wanted)
+    def __init__(self, wrapper: Wrapper, wanted: Check) -> None:
+        self._wrapper, self._args, self._wanted = wrapper, wrapper.args, wanted
+        self._cache = StepCache(wrapper.root, wrapper.checkout, wrapper.args["checkout_name"], wanted)
         self._enclosing = os.environ.get(_ENCLOSING, "").split()
 
-    def carry_out(self) -> Output:
+    def carry_out(self) -> int:
         found = self._cache.inputs()  # Before the holder, so that a wrong pattern creates nothing.
         waited_for = stale = None
-        with Holder(self._cli.root) as holder:
-            if self._cli.root in found.folders:  # The holder may just have made `.waypost` in it.
+        with Holder(self._wrapper.root) as holder:
+            if self._wrapper.root in found.folders:  # The holder may just have made `.waypost` in it.
                 found = self._cache.inputs()
             while True:
                 key = self._cache.key(found)
                 with Intake() as intake:
-                    verdict = self._local.send(
-                        Begin,
+                    begin = Begin(
                         name=self._wanted.name,
                         key=key,
                         holder=holder.id,
                         # The key leaves out standard input, so an earlier failure may have had other data.
-                        cooldown_s=0
-                        if intake.has_data
-                        else self._cli.args.get("cooldown", DEFAULT_COOLDOWN_S),
+                        cooldown_s=0 if intake.has_data else self._args["cooldown_s"],
                         waited_for=None if intake.has_data else waited_for,
-                        force="force" in self._cli.args,
+                        force=self._args["force"],
                         stale=stale,
                         outputs=self._cache.relative_outputs,
                         within=self._enclosing,
                         state_file=self._wanted.state_file,
                         utc_offset_s=time.localtime().tm_gmtoff,
                     )
-                    if verdict.warning:
-                        self._local.say(verdict.warning)
-                    if verdict.action == "run":
+                    verdict = self._wrapper.send(begin)
+                    if warning := verdict.get("warning"):
+                        self._wrapper.say(warning)
+                    if verdict["action"] == "run":
                         return self._run(found, key, holder, intake)
-                    if verdict.run and self._skip(verdict.run, intake, is_foreign=verdict.run == key):
-                        return skipped(self._wanted.name)
-                stale = verdict.run or stale
-                if verdict.holder:
-                    waited_for = verdict.holder
-                    self._wait(waited_for)
+                    if (run := verdict.get("run")) and self._skip(run, intake, is_foreign=run == key):
+                        write_output("", self._args["skipped"]["stderr"])
+                        self._wrapper.report = self._args["skipped"]["data"]
+                        return 0
+                stale = run or stale
+                if other := verdict.get("holder"):
+                    waited_for = other
+                    self._wait(other)
                     found = self._cache.inputs()
 
     def _skip(self, run: str, intake: Intake, *, is_foreign: bool) -> bool:
@@ -119,14 +113,16 @@ class _Step:
         )
 
     def _wait(self, holder_id: str) -> None:
+        from waypost.client.views.progress import progress
+
         name = self._wanted.name
         if holder_id in self._enclosing:
             raise UsageError(f"step {name} would wait for itself", hint="give the inner step another name")
-        self._local.say(f"step {name}, or one with the same output, is running elsewhere; waiting for it")
+        self._wrapper.say(f"step {name}, or one with the same output, is running elsewhere; waiting for it")
         with progress(f"waiting for step {name}"):
-            wait_for(self._cli.root, holder_id)
+            wait_for(self._wrapper.root, holder_id)
 
-    def _run(self, found: Found, key: str, holder: Holder, intake: Intake) -> Output:
+    def _run(self, found: Found, key: str, holder: Holder, intake: Intake) -> int:
         from waypost.client import child
 
         name = self._wanted.name
@@ -141,16 +137,16 @@ class _Step:
         if not ending.status and not missing:
             change = self._change_of_inputs(found, key)
             doubt = change or self._keep_run(holder.id, intake, ending.stdout)
+        end = End(
+            name=name,
+            holder=holder.id,
+            exit_code=MissingOutput.exit_code if missing else ending.status,
+            interrupted=ending.stopped_by is not None,
+            inputs_changed=change is not None,
+            utc_offset_s=time.localtime().tm_gmtoff,
+        )
         try:
-            self._local.send(
-                End,
-                name=name,
-                holder=holder.id,
-                exit_code=MissingOutput.exit_code if missing else ending.status,
-                interrupted=ending.stopped_by is not None,
-                inputs_changed=change is not None,
-                utc_offset_s=time.localtime().tm_gmtoff,
-            )
+            self._wrapper.send(end)
         except WaypostError as error:
             # The command may have filled the disk or cleaned `.waypost` away. Its status matters more.
             doubt = f"its outcome was not recorded: {error}"
@@ -160,8 +156,9 @@ class _Step:
                 hint="correct the command or --output",
             )
         if doubt:
-            self._local.say(f"step {name} will run again, since {doubt}")
-        return Output(exit_code=ending.pass_on(), data={"name": name, "ran": True, "exitCode": ending.status})
+            self._wrapper.say(f"step {name} will run again, since {doubt}")
+        self._wrapper.report = {"name": name, "ran": True, "exitCode": ending.status}
+        return ending.pass_on()
 
     def _change_of_inputs(self, before: Found, key: str) -> str | None:
         """Return the reason, if any, to think that the inputs changed while the command ran."""
@@ -196,7 +193,7 @@ class _Step:
 
     def _keep(self, run: str, stdin: str, taken_bytes: int = 0, stdout: bytes | None = b"") -> str | None:
         try:
-            outputs = take_snapshot(self._cache.outputs, self._cli.checkout)
+            outputs = take_snapshot(self._cache.outputs, self._wrapper.checkout)
         except OSError as error:
             return f"its output {error.filename!r} cannot be read: {error.strerror}"
         self._cache.save(

@@ -6,12 +6,14 @@ Standard input is never read ahead: it may stay open for ever, or belong to a `w
 import os
 import stat
 import sys
-from contextlib import suppress
-from hashlib import sha256
-from typing import Self
 
 from waypost.client.child.arrivals import Arrivals, has_ended
+from waypost.protocol.system.contents.fingerprint import new_hash
 from waypost.protocol.system.streams import is_pipe, lack_of_input, queued_bytes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Self
 
 _CHUNK_BYTES = 2**20
 
@@ -30,7 +32,7 @@ class Intake:
         self._start = self._position()
         self.content = lack_of_input() or (None if self._arrivals else self._digest())
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *details: object) -> None:
@@ -65,8 +67,8 @@ class Intake:
         return -queued_bytes() if is_pipe(0) else 0
 
     def _digest(self) -> str | None:
-        digest = sha256()
-        with suppress(OSError):
+        digest = new_hash()
+        try:
             if self._is_file:
                 offset = self._start
                 while chunk := os.pread(0, _CHUNK_BYTES, offset):
@@ -74,7 +76,9 @@ class Intake:
                     offset += len(chunk)
                 return digest.hexdigest()
             if is_pipe(0) and len(data := self._peek(-self._start)) == -self._start:
-                return sha256(data).hexdigest()
+                return new_hash(data).hexdigest()
+        except OSError:
+            pass
         return None
 
     def _peek(self, count_bytes: int) -> bytes:
@@ -83,13 +87,14 @@ class Intake:
 
             with socket.socket(fileno=os.dup(0)) as sock:
                 return sock.recv(count_bytes, socket.MSG_PEEK)
-        if sys.platform == "linux":
-            with suppress(ImportError):  # Python can be built without ctypes.
-                import ctypes
-
-                copy, feed = os.pipe()
-                with open(copy, "rb") as file:
-                    ctypes.CDLL(None).tee(0, feed, ctypes.c_size_t(count_bytes), os.SPLICE_F_NONBLOCK)
-                    os.close(feed)
-                    return file.read()
-        return b""
+        if sys.platform != "linux":
+            return b""
+        try:
+            import ctypes
+        except ImportError:  # Python can be built without it.
+            return b""
+        copy, feed = os.pipe()
+        with open(copy, "rb") as file:
+            ctypes.CDLL(None).tee(0, feed, ctypes.c_size_t(count_bytes), os.SPLICE_F_NONBLOCK)
+            os.close(feed)
+            return file.read()

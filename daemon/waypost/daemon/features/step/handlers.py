@@ -71,7 +71,7 @@ def _all_recorded(call: Call, *, everywhere: bool = False) -> dict[str, StepRun]
 def _drop(call: Call, key: str) -> None:
     name, _, checkout = key.partition("@")
     call.record(call.journal.project(), [Change("unset", STEPS, key)], action=Forget.method)
-    call.after_commit.append(lambda: discard(call.root, checkout_path(call.root, checkout), name))
+    call.after_commit.append(lambda: discard(call.root, checkout, name))
 
 
 def _drop_those_of_removed_worktrees(call: Call) -> None:
@@ -106,7 +106,7 @@ def check(call: Call, request: Check) -> Checked:
     last = _last(call, _recorded(call, request.name), request.state_file)
     if last is None or last.status != "succeeded":
         return Checked(False)
-    cache = StepCache(call.root, call.checkout, request, ReadGuard(call.checkout))
+    cache = StepCache(call.root, call.checkout, call.checkout_name, request, ReadGuard(call.checkout))
     try:
         receipt = cache.receipt(steps.run_id(last), request.stdin)
         if receipt is None or cache.key(cache.inputs()) != last.key or not cache.outputs_intact(receipt):

@@ -1,6 +1,19 @@
 """The `check` command."""
 
-from waypost.protocol.cli.grammar import Command, argument, define, option
+from typing import Any
+
+from waypost.protocol.cli.grammar import Command, Invocation, argument, define, option
+from waypost.protocol.errors import UsageError
+
+
+def _prepare(cli: Invocation) -> dict[str, Any]:
+    if cli.rest == ["COMMAND"]:  # Suggestions have this word where the command is not known.
+        raise UsageError(
+            f"COMMAND stands for the command that runs the check {cli.args['name']}",
+            hint="put that command after --, such as `pytest -q`",
+        )
+    return cli.args | {"target": {"workflow": cli.named, "kind": cli.kind}}
+
 
 define(
     __name__,
@@ -15,5 +28,6 @@ define(
             option("--in", "DIR", "run it in this folder, named from the checkout's top", field="folder"),
         ),
         child=True,
+        prepare=_prepare,
     ),
 )

@@ -1,5 +1,9 @@
 """The `step` commands."""
 
+from typing import Any
+
+from msgspec.structs import asdict
+
 from waypost.protocol.cli.grammar import (
     Command,
     Handover,
@@ -13,15 +17,17 @@ from waypost.protocol.cli.grammar import (
     seconds,
     sends,
 )
+from waypost.protocol.errors import UsageError
 from waypost.protocol.formats.text import age, rows
-from waypost.protocol.messages.step import Check, Checked, Forget, List, StepRun, StepRuns
+from waypost.protocol.messages.step import DEFAULT_COOLDOWN_S, Check, Checked, Forget, List, StepRun, StepRuns
+from waypost.protocol.system.checkouts import checkout_name
 from waypost.protocol.system.contents.inputs import MAX_SERVED_ENTRIES
 from waypost.protocol.system.streams import STREAMS_VARIABLE
 
 _NAME = argument("name", "NAME", "the step; each checkout has its own")
 
 
-def describe(cli: Invocation, streams: str) -> Check:
+def _describe(cli: Invocation, streams: str) -> Check:
     """Build the request that checks a step. `streams` is the caller's result of `describe_streams`."""
     stdin, _, stdout = streams.partition(" ")
     state_file = cli.args.get("state_file")
@@ -39,14 +45,14 @@ def describe(cli: Invocation, streams: str) -> Check:
     )
 
 
-def skipped(name: str, stdout: str = "") -> Output:
+def _skipped(name: str, stdout: str = "") -> Output:
     return Output(
         stdout, notes(f"step {name} is up to date"), data={"name": name, "ran": False, "exitCode": 0}
     )
 
 
 def _check(cli: Invocation) -> Check:
-    step = describe(cli, cli.env.get(STREAMS_VARIABLE, ""))
+    step = _describe(cli, cli.env.get(STREAMS_VARIABLE, ""))
     leaves_project = step.state_file is not None and not step.state_file.startswith(f"{cli.checkout}/")
     if "force" in cli.args or len(step.inputs) > MAX_SERVED_ENTRIES or leaves_project:
         raise Handover
@@ -57,7 +63,21 @@ def _show_checked(checked: Checked, cli: Invocation) -> Output:
     # With --json the report follows the command's output, which one Output cannot express.
     if not checked.up_to_date or (cli.json and checked.stdout):
         raise Handover
-    return skipped(cli.args["name"], checked.stdout)
+    return _skipped(cli.args["name"], checked.stdout)
+
+
+def _prepare(cli: Invocation) -> dict[str, Any]:
+    step = _describe(cli, "")
+    step.check_all()
+    if "" in step.outputs or cli.args.get("state_file") == "":
+        raise UsageError("a path after --output or --state-file is empty", hint="check the shell variable")
+    return {
+        "step": asdict(step),
+        "checkout_name": checkout_name(cli.root, cli.checkout),
+        "cooldown_s": cli.args.get("cooldown", DEFAULT_COOLDOWN_S),
+        "force": "force" in cli.args,
+        "skipped": _skipped(step.name),
+    }
 
 
 def _row(name: str, run: StepRun, now: float) -> tuple[object, ...]:
@@ -88,6 +108,7 @@ define(
         child=True,
         build=_check,
         show=_show_checked,
+        prepare=_prepare,
     ),
     Command(
         name="step list",

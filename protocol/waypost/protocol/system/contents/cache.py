@@ -1,7 +1,6 @@
 """Private files under `.waypost/cache`. They are not synced or backed up: a lost one costs only time."""
 
 import os
-from contextlib import suppress
 from zlib import crc32
 
 from waypost.protocol.system.contents.inputs import ReadGuard
@@ -32,21 +31,24 @@ def _open(path: str, flags: int) -> int:
 
 def load_cache(path: str, guard: ReadGuard | None = None) -> bytes:
     """Return a cache file's content, which is empty if the file is missing or damaged."""
-    with suppress(OSError), open(path, "rb", opener=_open) as file:
-        size_bytes = os.fstat(file.fileno()).st_size
-        if guard:
-            guard.spend(size_bytes=size_bytes)
-        checksum, content = file.read(min(4, size_bytes)), file.read(size_bytes)
-        if content and checksum == _checksum(content):
-            return content
-    return b""
+    try:
+        with open(path, "rb", opener=_open) as file:
+            size_bytes = os.fstat(file.fileno()).st_size
+            if guard:
+                guard.spend(size_bytes=size_bytes)
+            checksum, content = file.read(min(4, size_bytes)), file.read(size_bytes)
+    except OSError:
+        return b""
+    return content if checksum == _checksum(content) else b""
 
 
 def save_cache(path: str, content: bytes) -> None:
     staged = f"{path}.{os.urandom(6).hex()}"
     try:
-        with suppress(FileExistsError):
+        try:  # noqa: SIM105 (contextlib is slow to import)
             os.mkdir(os.path.dirname(path), 0o700)
+        except FileExistsError:
+            pass
         with open(staged, "xb", opener=_open) as file:
             file.write(_checksum(content))
             file.write(content)
@@ -56,9 +58,11 @@ def save_cache(path: str, content: bytes) -> None:
 
 
 def remove_cache(path: str) -> None:
-    with suppress(OSError):
+    try:
         folder, name = _in_folder(path)
         try:
             os.unlink(name, dir_fd=folder)
         finally:
             os.close(folder)
+    except OSError:
+        return

@@ -7,26 +7,32 @@ of the file system's clock could be written again with no change to its stamp, s
 
 import os
 import stat
-import struct
-from collections.abc import Callable, Iterator
-from hashlib import sha256
-
-import msgspec
+from _blake2 import blake2b  # `hashlib` has the same one, but takes 3 ms to load OpenSSL.
+from _struct import Struct
 
 from waypost.protocol.system.contents.cache import load_cache
 from waypost.protocol.system.contents.inputs import FileStats, Found, ReadGuard, unreadable
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
 _CHUNK_BYTES = 2**20
 _FINE_TICK_NS = 50_000_000
 _COARSE_TICK_NS = 2_100_000_000  # FAT keeps even seconds.
-_pack_stamp = struct.Struct("QQqq").pack
+_pack_stamp = Struct("QQqq").pack
 
 
-class Fingerprint(msgspec.Struct):
+class Fingerprint:
     """`memo` is worth saving with `save_cache` for the next call, if there is one."""
 
-    digest: str
-    memo: bytes | None = None
+    def __init__(self, digest: str, memo: bytes | None = None) -> None:
+        self.digest, self.memo = digest, memo
+
+
+def new_hash(data: bytes = b"") -> blake2b:
+    """Begin a hash of 32 bytes."""
+    return blake2b(data, digest_size=32)
 
 
 def stamp_of(status: os.stat_result) -> bytes:
@@ -39,7 +45,7 @@ def is_settled(changed_ns: int, *, now_ns: int) -> bool:
     return now_ns - changed_ns > (_FINE_TICK_NS if changed_ns % 10**9 else _COARSE_TICK_NS)
 
 
-def chunks(path: str) -> Iterator[bytes]:
+def chunks(path: str) -> "Iterator[bytes]":
     # Should it have become a pipe since it was listed, the daemon must not wait for a writer.
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
@@ -53,7 +59,7 @@ def chunks(path: str) -> Iterator[bytes]:
 
 
 def content_digest(path: str, status: os.stat_result) -> bytes:
-    digest = sha256(b"x" if status.st_mode & stat.S_IXUSR else b"-")
+    digest = new_hash(b"x" if status.st_mode & stat.S_IXUSR else b"-")
     for chunk in chunks(path):
         digest.update(chunk)
     return digest.digest()
@@ -61,7 +67,7 @@ def content_digest(path: str, status: os.stat_result) -> bytes:
 
 def _digest(files: FileStats, base: str) -> str:
     inside = os.path.join(base, "")
-    digest = sha256()
+    digest = new_hash()
     for relative, path in sorted((path.removeprefix(inside), path) for path in files):
         digest.update(os.fsencode(relative) + b"\0" + content_digest(path, files[path]))
     return digest.hexdigest()
@@ -72,11 +78,11 @@ def fingerprint(
     base: str,
     memo_path: str,
     guard: ReadGuard | None = None,
-    digest_of: Callable[[FileStats, str], str] = _digest,
+    digest_of: "Callable[[FileStats, str], str]" = _digest,
 ) -> Fingerprint:
     """Hash files, with paths relative to `base`. Raises BadInput, and NeedsClient if the `guard` refuses."""
     paths = sorted(found.files)
-    stamps = sha256(os.fsencode("\0".join([digest_of.__name__, base, *paths, ""])))
+    stamps = new_hash(os.fsencode("\0".join([digest_of.__name__, base, *paths, ""])))
     stamps.update(b"".join(map(stamp_of, map(found.files.__getitem__, paths))))
     if (memo := load_cache(memo_path, guard)).startswith(stamps.digest()):
         return Fingerprint(memo.removeprefix(stamps.digest()).decode())

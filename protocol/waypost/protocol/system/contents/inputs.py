@@ -11,11 +11,12 @@ import errno
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
-
-import msgspec
 
 from waypost.protocol.errors import UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
 
 MAX_SERVED_ENTRIES = 500
 MAX_SERVED_BYTES = 2**20
@@ -39,12 +40,13 @@ _CLASSES = {
 FileStats = dict[str, os.stat_result]
 
 
-class Found(msgspec.Struct):
+class Found:
     """What a search saw, under absolute paths. `folders` are those that stand for every file below them."""
 
-    began_ns: int
-    files: FileStats = {}
-    folders: FileStats = {}
+    def __init__(self, began_ns: int, files: FileStats | None = None) -> None:
+        self.began_ns = began_ns
+        self.files = files or {}
+        self.folders: FileStats = {}
 
 
 class BadInput(UsageError):
@@ -85,7 +87,7 @@ class ReadGuard:
             raise NeedsClient
 
 
-def find_inputs(patterns: Iterable[str], cwd: str, guard: ReadGuard | None = None) -> Found:
+def find_inputs(patterns: "Iterable[str]", cwd: str, guard: ReadGuard | None = None) -> Found:
     """Raises BadInput for a pattern that yields no file."""
     search = _Search(guard)
     for pattern in patterns:
@@ -155,7 +157,7 @@ class _Search:
                 self._add(entry.path, above)
         return True
 
-    def _matches(self, folder: str, parts: list[str]) -> Iterator[str]:
+    def _matches(self, folder: str, parts: list[str]) -> "Iterator[str]":
         """As in bash with globstar: wildcards pass over hidden names, and `**` may end at a link."""
         if not parts:
             yield folder

@@ -7,27 +7,26 @@ tree costs one `lstat` an entry. What has been added to a folder since does not 
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
-from hashlib import sha256
 
-import msgspec
-
-from waypost.protocol.system.contents.fingerprint import content_digest, is_settled, stamp_of
+from waypost.protocol.system.contents.fingerprint import content_digest, is_settled, new_hash, stamp_of
 from waypost.protocol.system.contents.inputs import BOOKKEEPING, ReadGuard
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
 
 _WIDTH = 32  # The bytes in a stamp, and in a digest.
 _UNSETTLED = bytes(_WIDTH)
 
 
-class FileSnapshot(msgspec.Struct):
+class FileSnapshot:
     """Three columns, which decode far faster than rows. Paths are joined by NUL, each after its folder."""
 
-    paths: bytes = b""
-    stamps: bytes = b""
-    digests: bytes = b""
+    def __init__(self, paths: bytes, stamps: bytes, digests: bytes) -> None:
+        self.paths, self.stamps, self.digests = paths, stamps, digests
 
 
-def _walk(path: str) -> Iterator[tuple[str, os.stat_result]]:
+def _walk(path: str) -> "Iterator[tuple[str, os.stat_result]]":
     waiting = [path]
     while waiting:
         path = waiting.pop()
@@ -40,14 +39,14 @@ def _digest(path: str, status: os.stat_result) -> bytes:
     if stat.S_ISREG(status.st_mode):
         return content_digest(path, status)
     target = os.readlink(path) if stat.S_ISLNK(status.st_mode) else ""
-    return sha256(os.fsencode(f"{stat.S_IFMT(status.st_mode)} {target}")).digest()
+    return new_hash(os.fsencode(f"{stat.S_IFMT(status.st_mode)} {target}")).digest()
 
 
 def _trusted_stamp(status: os.stat_result, now_ns: int) -> bytes:
     return stamp_of(status) if is_settled(status.st_ctime_ns, now_ns=now_ns) else _UNSETTLED
 
 
-def take_snapshot(paths: Iterable[str], base: str) -> FileSnapshot:
+def take_snapshot(paths: "Iterable[str]", base: str) -> FileSnapshot:
     """Of these absolute paths and all below them. Only a link that is itself named is followed.
 
     Raises OSError.

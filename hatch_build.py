@@ -9,7 +9,7 @@ MAX_SHEBANG_BYTES = 127
 
 
 def entry_points(python: str) -> dict[str, str]:
-    """None where the plain script, which starts faster, will do.
+    """Return no entry point where the plain script, which starts faster, will do.
 
     pip puts the interpreter's path on that script's `#!` line as it is, so a space in it, or too long a one,
     gives a command that cannot start. Installers wrap an entry point properly, and prefer it to the script.

@@ -76,7 +76,7 @@ def test_history_at_a_terminal_names_keys_but_not_values(direct, plan):
 
 @given(st.lists(st.tuples(st.text(), st.text(), st.text()), min_size=1, max_size=5), st.integers(30, 200))
 def test_a_table_fits_whatever_it_holds(rows, width):
-    columns = (Column("A", 10), Column("B", 10, spare=True), Column("C", 10, right=True))
+    columns = (Column("A", 10), Column("B", 10, optional=True), Column("C", 10, right=True))
     lines = list(table(columns, rows, width))
     assert len(lines) == len(rows) + 1
     assert max(line.cell_len for line in lines) <= width

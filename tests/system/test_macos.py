@@ -61,5 +61,5 @@ def test_a_commit_by_apples_sqlite_is_followed_by_a_full_sync(client, monkeypatc
 
 def test_launchd_is_known_to_be_kept_out_of_the_guarded_folders():
     home = Path.home().resolve()
-    assert "Full Disk Access" in Launchd(f"{home}/Documents/project").obstacle
-    assert Launchd(f"{home}/Documents-old/project").obstacle is None
+    assert "Full Disk Access" in Launchd(f"{home}/Documents/project").access_warning
+    assert Launchd(f"{home}/Documents-old/project").access_warning is None

@@ -25,7 +25,7 @@ DaemonHook = Literal[
 ClientHook = Literal[
     "doctor",  # (cli) -> checks. They are listed under the function's name.
     "import_finds",  # (path, folder) -> bool. Whether `import FOLDER` reads this file.
-    "import_reads",  # (cli, name, path, content, modified_at) -> File, or None for another tool's file.
+    "import_reads",  # (cli, name, path, content, modified_at) -> Source, or None if it is not ours.
 ]
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 
 from waypost.client.transport.link import ask, timeout_s, wait_until_gone
 from waypost.client.transport.pauses import drive
-from waypost.client.transport.route import Route
+from waypost.client.transport.route import send_once
 from waypost.client.transport.spawn import spawn
 from waypost.protocol.address import connect, peer_pid, socket_path
 from waypost.protocol.errors import NoAnswer, Unavailable
@@ -62,8 +62,9 @@ def await_managed(root: str) -> Running | None:
 def start_daemon(root: str) -> Running:
     if not is_listening(socket_path(root)):
         check_daemon_may_start(root)
-    with closing(Folder.create(root)) as folder, closing(Route(root, direct=False)) as route:
-        drive(route.call(List(limit=0)))  # This replaces an older daemon, and reports a store that is unfit.
+    with closing(Folder.create(root)) as folder:
+        # This replaces an older daemon, and reports a damaged store.
+        send_once(root, List(limit=0), direct=False)
         if running := running_daemon(root):
             return running
         try:

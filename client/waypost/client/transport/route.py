@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import structs
 
 from waypost.client.transport.link import exchange, timeout_s, wait_until_gone
-from waypost.client.transport.pauses import Pausing
+from waypost.client.transport.pauses import Pausing, drive
 from waypost.protocol import VERSION
 from waypost.protocol.address import (
     connect,
@@ -104,16 +104,16 @@ class Route:
                 self._start_daemon()  # If this call made the store.
 
     def _over(self, sock: _socket.socket, request: Request[R]) -> Pausing[R]:
-        in_step = False  # Whether the next line from this socket would answer the next request.
+        is_reusable = False  # Whether the next line from this socket would answer the next request.
         try:
             result = yield from exchange(sock, request)
-            in_step = True
+            is_reusable = True
             return result
         except WaypostError as error:
-            in_step = not isinstance(error, NoAnswer)
+            is_reusable = not isinstance(error, NoAnswer)
             raise
         finally:
-            if in_step:
+            if is_reusable:
                 self._idle.append(sock)
             else:
                 sock.close()
@@ -170,3 +170,9 @@ class Route:
         self._close_idle()
         if self._direct is not None:
             self._direct.close()
+
+
+def send_once(root: str, request: Request[R], *, direct: bool | None = None) -> R:
+    """Send one request over a route that is closed again afterwards."""
+    with closing(Route(root, direct=direct)) as route:
+        return drive(route.call(request))

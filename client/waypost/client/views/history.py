@@ -17,7 +17,7 @@ _COLUMNS = (
     Column("WORKFLOW"),
     Column("REV", right=True),
     Column("TIME"),
-    Column("WHO", 12, spare=True),
+    Column("WHO", 12, optional=True),
     Column("ACTION"),
     Column("WHAT", 20),
 )

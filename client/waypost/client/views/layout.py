@@ -6,7 +6,7 @@
 from collections.abc import Iterator, Sequence
 
 import msgspec
-from rich.cells import cell_len, chop_cells
+from rich.console import Console
 from rich.text import Text
 
 from waypost.protocol.formats.text import printable
@@ -16,11 +16,11 @@ _MAX_CELL_CHARS = 1000
 
 
 class Column(msgspec.Struct, frozen=True):
-    """`least` is the width that it may be cut to. With None it is never cut, since people copy from it."""
+    """Without a `min_width` it is never cut, since people copy from it."""
 
     title: str
-    least: int | None = None
-    spare: bool = False  # Left out when the others need its room, the leftmost first.
+    min_width: int | None = None
+    optional: bool = False  # Left out when the others need its room, the leftmost first.
     right: bool = False
 
 
@@ -34,16 +34,16 @@ def cell(value: object, style: str = "") -> Text:
 def _fit(columns: Sequence[Column], wanted: Sequence[int], width: int) -> dict[int, int]:
     """The width of each column that is shown, by its place. Empty columns are not."""
     full = {place: max(size, len(columns[place].title)) for place, size in enumerate(wanted) if size}
-    widths = {place: min(size, columns[place].least or size) for place, size in full.items()}
+    widths = {place: min(size, columns[place].min_width or size) for place, size in full.items()}
 
     def room() -> int:
         return width - sum(widths.values()) - len(_GAP) * (len(widths) - 1)
 
     for place in full:
-        if columns[place].spare and room() < 0:
+        if columns[place].optional and room() < 0:
             del widths[place]
     while room() > 0 and (cut := [place for place in widths if widths[place] < full[place]]):
-        widths[min(cut, key=lambda place: (columns[place].spare, widths[place]))] += 1
+        widths[min(cut, key=lambda place: (columns[place].optional, widths[place]))] += 1
     return widths
 
 
@@ -63,23 +63,13 @@ def table(columns: Sequence[Column], rows: Sequence[Sequence[object]], width: in
         yield line
 
 
-def _folded(text: str, width: int) -> Iterator[str]:
-    line = ""
-    for word in text.split(" "):
-        if line and cell_len(line) + 1 + cell_len(word) > width:
-            yield line
-            line = ""
-        *whole, line = chop_cells(f"{line} {word}" if line else word, width) or [""]
-        yield from whole
-    yield line
-
-
 def fields(pairs: Sequence[tuple[str, object]], width: int) -> Iterator[Text]:
     """Named values, each whole, on as many lines as it takes. Empty ones are left out."""
-    indent = max(len(name) for name, _ in pairs) + len(_GAP)
+    console, indent = Console(), max(len(name) for name, _ in pairs) + len(_GAP)
     for name, value in pairs:
         if value is None or value == "":
             continue
         text = value if isinstance(value, Text) else Text(printable(str(value)))
-        for number, line in enumerate(_folded(text.plain, max(width - indent, 10))):
-            yield Text.assemble((("" if number else name).ljust(indent), "bold"), (line, text.style))
+        for number, line in enumerate(text.wrap(console, max(width - indent, 10))):
+            line.rstrip()
+            yield Text.assemble((("" if number else name).ljust(indent), "bold"), line)

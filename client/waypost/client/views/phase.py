@@ -17,8 +17,8 @@ _COLUMNS = (
     Column("TRIES", right=True),
     Column("TIME", right=True),
     Column("AFTER", 12),
-    Column("OWNER", 12, spare=True),
-    Column("WORKTREE", 12, spare=True),
+    Column("OWNER", 12, optional=True),
+    Column("WORKTREE", 12, optional=True),
     Column("NOTE", 20),
 )
 

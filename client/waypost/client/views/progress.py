@@ -20,7 +20,7 @@ _ERASE = "\r\x1b[K"
 class Progress:
     """The work may change `label`, `total` and `done` as it goes."""
 
-    def __init__(self, label: str, total: int | None) -> None:
+    def __init__(self, label: str, total: int | None = None) -> None:
         self.label = label
         self.total = total
         self.done = 0

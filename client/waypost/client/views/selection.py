@@ -41,7 +41,7 @@ def _continued(command: str, width: int) -> Iterator[Text]:
 
 def selection(row: Row, details: Details | None, width: int) -> Iterator[Text]:
     """The row's command and its text in full, and then its workflow's notes, phases and timeline."""
-    pairs: list[tuple[str, object]] = [("Text", row.whole)]
+    pairs: list[tuple[str, object]] = [("Text", row.full_text)]
     if row.item:
         pairs = [("Needs you", " ".join(row.item.text.split()))]
         yield from _continued(row.item.command, width)

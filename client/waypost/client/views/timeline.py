@@ -84,8 +84,8 @@ def lanes(timeline: Timeline, width: int) -> Iterator[Text]:
         Column("KIND"),
         Column("NAME", name_cells),
         Column(axis.title()),
-        Column("TOOK", right=True, spare=True),
-        Column("TIMES", right=True, spare=True),
+        Column("TOOK", right=True, optional=True),
+        Column("TIMES", right=True, optional=True),
     )
     rows = [_span_row(axis, each) for each in spans.values()]
     yield from table(columns, rows + [_mark_row(axis, *each) for each in marks.items()], width)

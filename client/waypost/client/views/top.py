@@ -34,8 +34,8 @@ _BAR = {
     "ready": "·",
     "pending": "·",
 }
-_OWNER = Column("OWNER", 12, spare=True)
-_WORKTREE = Column("WORKTREE", 12, spare=True)
+_OWNER = Column("OWNER", 12, optional=True)
+_WORKTREE = Column("WORKTREE", 12, optional=True)
 _NEED_STYLES = {"question": "yellow", "limit": "yellow", "blocker": "red", "interrupted": "magenta"}
 
 
@@ -47,7 +47,7 @@ class Row(NamedTuple):
     root: str = ""
     workflow: str | None = None
     item: InboxItem | None = None
-    whole: str = ""  # The text that the line may have had to cut.
+    full_text: str = ""  # The text that the line may have had to cut.
 
 
 class _Entry(NamedTuple):
@@ -57,7 +57,7 @@ class _Entry(NamedTuple):
     cells: Sequence[object]
     workflow: str | None = None
     item: InboxItem | None = None
-    whole: str = ""
+    full_text: str = ""
     order: float = 0.0
 
 
@@ -102,14 +102,16 @@ def _workflows(overview: Overview) -> Iterator[_Entry]:
         )
         yield _Entry(each.id, cells, each.id)
     if left_out := overview.unfinished - len(overview.work):
-        yield _Entry(None, (cell(f"and {left_out} more", "dim"), *[None] * 6), whole="See `waypost list`.")
+        yield _Entry(
+            None, (cell(f"and {left_out} more", "dim"), *[None] * 6), full_text="See `waypost list`."
+        )
 
 
 def _positions(overview: Overview) -> Iterator[_Entry]:
     for place, each in enumerate(overview.positions):
         summary = cell(each.summary, "red" if each.blocker else "")
         cells = each.tool, age(overview.now - each.at), worktree_cell(each.checkout, ""), summary
-        yield _Entry(place, cells, whole=each.summary)
+        yield _Entry(place, cells, full_text=each.summary)
 
 
 def _phases(overview: Overview) -> Iterator[_Entry]:
@@ -124,7 +126,7 @@ def _phases(overview: Overview) -> Iterator[_Entry]:
                 worktree_cell(phase.checkout, phase.branch),
                 note(phase),
             )
-            yield _Entry(phase.name, cells, work.workflow.id, whole=phase.error or phase.description)
+            yield _Entry(phase.name, cells, work.workflow.id, full_text=phase.error or phase.description)
 
 
 def _locks(overview: Overview) -> Iterator[_Entry]:
@@ -133,19 +135,21 @@ def _locks(overview: Overview) -> Iterator[_Entry]:
             "its command ends" if grant.expires_at is None else local_time(grant.expires_at, with_date=False)
         )
         cells = name, duration(overview.now - grant.acquired_at), until, owner_cell(grant.owner)
-        yield _Entry(name, cells, whole=f"The lock {name} is held by {who(grant.owner)}.")
+        yield _Entry(name, cells, full_text=f"The lock {name} is held by {who(grant.owner)}.")
 
 
 def _steps(overview: Overview) -> Iterator[_Entry]:
     for name, run in overview.steps.items():
         cells = name, status_cell(run.status), duration(overview.now - (run.started_at or overview.now))
-        yield _Entry(name, cells, whole=f"The step {name} is {run.status}.")
+        yield _Entry(name, cells, full_text=f"The step {name} is {run.status}.")
 
 
 def _errors(overview: Overview) -> Iterator[_Entry]:
     for error in (error for each in overview.work for error in each.errors):
         cells = cell(error.type, style_of(error.category)), error.workflow, age(overview.now - error.at)
-        yield _Entry(error.id, (*cells, error.message), error.workflow, whole=error.message, order=-error.at)
+        yield _Entry(
+            error.id, (*cells, error.message), error.workflow, full_text=error.message, order=-error.at
+        )
 
 
 _SECTIONS: dict[Callable[[Overview], Iterator[_Entry]], Sequence[Column]] = {
@@ -198,7 +202,9 @@ def frame(stores: Sequence[StoreOverview], width: int, *, all_projects: bool) ->
     """Every section that has rows, each after a blank line."""
     names = _project_names(stores) if all_projects else {}  # An empty column is not shown.
     rows = [
-        Row(cell(each.problem, "red"), (each.root,), whole=each.problem) for each in stores if each.problem
+        Row(cell(each.problem, "red"), (each.root,), full_text=each.problem)
+        for each in stores
+        if each.problem
     ]
     for entries_of, columns in _SECTIONS.items():
         found = [(store, entry) for store in stores if store.overview for entry in entries_of(store.overview)]
@@ -210,5 +216,5 @@ def frame(stores: Sequence[StoreOverview], width: int, *, all_projects: bool) ->
         rows += (Row(Text()), Row(heading))
         for line, (store, entry) in zip(lines, found, strict=True):
             key = (columns[0].title, store.root, entry.workflow, entry.name)
-            rows.append(Row(line, key, store.root, entry.workflow, entry.item, entry.whole))
+            rows.append(Row(line, key, store.root, entry.workflow, entry.item, entry.full_text))
     return rows or [Row(Text()), Row(cell("Nothing is under way.", "dim"))]

@@ -13,12 +13,12 @@ from waypost.protocol.messages.workflow import Listing, Standing
 
 _COLUMNS = (
     Column("ID"),
-    Column("KIND", 10, spare=True),
+    Column("KIND", 10, optional=True),
     Column("STATUS"),
     Column("STATE", 10),
     Column("IDLE", right=True),
-    Column("OWNER", 10, spare=True),
-    Column("WORKTREE", 12, spare=True),
+    Column("OWNER", 10, optional=True),
+    Column("WORKTREE", 12, optional=True),
     Column("DESCRIPTION", 20),
 )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from waypost.client.commands.transfer.sources import File
+from waypost.client.commands.transfer.sources import Source
 from waypost.dropins.claude_lib.formats import error_log, state_file
 from waypost.protocol.bounds import MAX_VALUE_BYTES, as_name
 from waypost.protocol.cli.grammar import Invocation
@@ -37,7 +37,7 @@ def _line_numbers(content: bytes, offsets: list[int]) -> list[int]:
     return numbers
 
 
-def _state_file(name: str, path: str, content: bytes, modified_at: float) -> File | None:
+def _state_file(name: str, path: str, content: bytes, modified_at: float) -> Source | None:
     lines, unread = [], []
     for line in state_file.lines(content):
         if line.values:
@@ -51,10 +51,10 @@ def _state_file(name: str, path: str, content: bytes, modified_at: float) -> Fil
     if not (variables and isinstance(named, str)):
         return None
     item = StateFile(path=path, id=named, digest=_digest(variables), modified_at=modified_at, vars=variables)
-    return File(name, "state file", Take, [item], left_out=_line_numbers(content, unread))
+    return Source(name, "state file", Take, [item], left_out=_line_numbers(content, unread))
 
 
-def _checkpoint(cli: Invocation, name: str, path: str, fields: dict[str, Any], modified_at: float) -> File:
+def _checkpoint(cli: Invocation, name: str, path: str, fields: dict[str, Any], modified_at: float) -> Source:
     workflow_id = as_name(bare(fields.get("checkpoint_id") or Path(path).stem))
     item = CheckpointFile(
         path=path, id=workflow_id, digest=_digest(fields), modified_at=modified_at, fields=fields
@@ -63,11 +63,11 @@ def _checkpoint(cli: Invocation, name: str, path: str, fields: dict[str, Any], m
     plan = (state.get("plan_path") if isinstance(state, dict) else None) or fields.get("plan_path")
     if isinstance(plan, str) and os.path.isfile(plan := os.path.join(cli.checkout, plan)):
         item.plan_sha256, item.plan_modified_at = plan_digest(plan), int(os.path.getmtime(plan))
-    return File(name, "checkpoint", Take, [item])
+    return Source(name, "checkpoint", Take, [item])
 
 
-def _error_log(name: str, content: bytes) -> File:
-    file, seen, unread = File(name, "error log", Take), Counter[str](), []
+def _error_log(name: str, content: bytes) -> Source:
+    file, seen, unread = Source(name, "error log", Take), Counter[str](), []
     for start, end, entry in error_log.records(content):
         if entry is None or not entry.keys() & _ERROR_FIELDS or end - start > MAX_VALUE_BYTES // 2:
             unread.append(start)
@@ -78,7 +78,7 @@ def _error_log(name: str, content: bytes) -> File:
     return file
 
 
-def _json_file(cli: Invocation, name: str, path: str, content: bytes, modified_at: float) -> File:
+def _json_file(cli: Invocation, name: str, path: str, content: bytes, modified_at: float) -> Source:
     try:
         fields = msgspec.json.decode(content.decode("utf-8-sig"), type=dict[str, Any])
         if fields.keys() & _CHECKPOINT_FIELDS and not fields.keys() & _ERROR_FIELDS:
@@ -92,7 +92,7 @@ def _json_file(cli: Invocation, name: str, path: str, content: bytes, modified_a
     raise UsageError(problem, hint="mend the file, or leave it out")
 
 
-def read(cli: Invocation, name: str, path: str, content: bytes, modified_at: float) -> File | None:
+def read(cli: Invocation, name: str, path: str, content: bytes, modified_at: float) -> Source | None:
     """Returns None for a file that is neither JSON nor a state file. Raises UsageError for other JSON."""
     if re.search(r"\.jsonl?(\.\d+)?$", name) or re.match(rb"(\xef\xbb\xbf)?\s*\{", content):
         return _json_file(cli, name, path, content, modified_at)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from waypost.dropins.gsd.formats.locks import LockFile
 from waypost.protocol.address import pid_exists
 from waypost.protocol.errors import Conflict
+from waypost.protocol.system.durable import temporary_name
 
 
 class ConfigLocked(Conflict):
@@ -52,7 +53,7 @@ def _create(path: str, content: bytes) -> None:
 
 def _create_atomically(path: str, content: bytes) -> None:
     """GSD removes a lock that it finds empty, so the name must never appear before the content."""
-    draft = f"{os.path.dirname(path)}/.waypost-{os.urandom(6).hex()}.tmp"
+    draft = f"{os.path.dirname(path)}/{temporary_name()}"
     try:
         _create(draft, content)
         os.link(draft, path)

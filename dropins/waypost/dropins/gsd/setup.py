@@ -1,4 +1,4 @@
-"""setup gsd: find each GSD in a folder, switch its config commands to Waypost, and prove that this works."""
+"""setup gsd: find each GSD in a folder, switch its config commands to Waypost, and check that this works."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from waypost.client import setup
 from waypost.client.local import Local, runs
 from waypost.client.setup import program_path
 from waypost.dropins.gsd.sessions import CORE_FOLDER, OLDER_FOLDER
-from waypost.dropins.gsd.switch import prompts, proof, scripts
+from waypost.dropins.gsd.switch import prompts, scripts, trial
 from waypost.dropins.gsd.switch.scripts import SDK, SDK_MODULE
 from waypost.protocol.cli.grammar import Output
 from waypost.protocol.errors import UsageError
@@ -53,7 +53,7 @@ def _entry_scripts(script: str) -> list[str]:
 def _switch(script: str, *, undo: bool) -> setup.Wanted:
     """The changes to one install's scripts."""
     changes = program_path.wanted(os.path.dirname(script), undo=undo)
-    known = proof.read_rules(script) if _is_core(script) and not undo else None
+    known = trial.read_rules(script) if _is_core(script) and not undo else None
     for path in _entry_scripts(script):
         original = setup.original_of(path)
         changes |= setup.stand_in(path, b"" if undo else scripts.switched(path, original, known), undo=undo)
@@ -108,7 +108,7 @@ def _carry_out(local: Local, found: list[str], changes: setup.Wanted, *, undo: b
     try:
         output = setup.carry_out(changes, local.cli)
         for script in [] if undo else found:
-            proof.prove(_entry_scripts(script), is_core=_is_core(script))
+            trial.check_switch(_entry_scripts(script), is_core=_is_core(script))
     except BaseException:
         setup.carry_out(before, local.cli)
         raise

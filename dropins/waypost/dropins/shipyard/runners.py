@@ -5,7 +5,7 @@ import time
 
 from waypost.client.local import Local, runs
 from waypost.dropins.shipyard.commands import build_write, folder_of, takes_team_lock
-from waypost.protocol.cli import pipeline as commandline
+from waypost.protocol.cli import pipeline
 from waypost.protocol.cli.grammar import Output
 from waypost.protocol.messages.shipyard import BadArguments, RebuildState
 
@@ -22,12 +22,12 @@ def state_write(local: Local) -> Output:
         if shutil.which("git"):
             request.checkpoints = list(Repository(request.folder).checkpoints().values())
     if not takes_team_lock(cli):
-        return commandline.render(cli, local.command, local.call(request))
+        return pipeline.render(cli, local.command, local.call(request))
 
     from waypost.dropins.shipyard.team_lock import team_lock
 
     with team_lock(request.folder, cli.env):
-        return commandline.render(cli, local.command, local.call(request))
+        return pipeline.render(cli, local.command, local.call(request))
 
 
 @runs("shipyard checkpoint")
@@ -49,7 +49,8 @@ def checkpoint(local: Local) -> Output:
             stderr="Warning: Not in a git repository; skipping checkpoint tag\n", data={"tag": None}
         )
     tag, warning = repository.tag(label, time.time()), ""
-    if changes := repository.changes():
-        what = "uncommitted changes" if any(changes) else "untracked files"
-        warning = f"Warning: Git worktree has {what}\n  A checkpoint holds only what has been committed\n"
+    if uncommitted := repository.uncommitted():
+        warning = (
+            f"Warning: Git worktree has {uncommitted}\n  A checkpoint holds only what has been committed\n"
+        )
     return Output(f"Checkpoint created: {tag}\n", warning, data={"tag": tag})

@@ -39,10 +39,12 @@ class Repository:
             self._git("update-ref", "--stdin", stdin="".join(f"delete refs/tags/{name}\n" for name in old))
         return len(old)
 
-    def changes(self) -> set[bool]:
-        """For each kind of uncommitted change in the work tree, whether it is to a tracked file."""
+    def uncommitted(self) -> str | None:
+        """Name what the work tree has that is not committed, if anything."""
         status = self._git("--no-optional-locks", "status", "--porcelain", "-unormal", check=False)
-        return {not line.startswith("??") for line in status.splitlines()}
+        if any(not line.startswith("??") for line in status.splitlines()):
+            return "uncommitted changes"
+        return "untracked files" if status else None
 
     def _git(self, *args: str, check: bool = True, stdin: str = "") -> str:
         try:

@@ -8,7 +8,7 @@ import socket
 import sqlite3
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -19,8 +19,7 @@ from waypost.client.hosts.install.known import INSTALLERS, host_statuses
 from waypost.client.setup.installed import installed_script
 from waypost.client.transport.control import running_daemon
 from waypost.client.transport.managers.known import all_installed, installed_for
-from waypost.client.transport.pauses import drive
-from waypost.client.transport.route import Route
+from waypost.client.transport.route import send_once
 from waypost.protocol import VERSION
 from waypost.protocol.address import is_direct, socket_folder, socket_path
 from waypost.protocol.cli.grammar import Invocation
@@ -61,8 +60,7 @@ def _failed(error: WaypostError) -> Result:
 
 
 def _store(cli: Invocation) -> Iterator[Result]:
-    with closing(Route(cli.root, direct=True)) as route:
-        findings = drive(route.call(cli.request(Recover, dry_run=True))).findings
+    findings = send_once(cli.root, cli.request(Recover, dry_run=True), direct=True).findings
     for finding in findings:
         problem = f"{finding.path}: {finding.problem}"
         if finding.blocks:
@@ -208,8 +206,8 @@ def _identity(cli: Invocation) -> Iterator[Result]:
             "for work side by side, pass `-w ID`, or set WAYPOST_SESSION for each conversation",
         )
     try:
-        with closing(Route(cli.root, direct=True)) as route:
-            yield Result("ok", f"commands reach {drive(route.call(cli.request(Read, keys=[]))).workflow}")
+        reached = send_once(cli.root, cli.request(Read, keys=[]), direct=True).workflow
+        yield Result("ok", f"commands reach {reached}")
     except AmbiguousWorkflow as error:
         ids = [candidate["id"] for candidate in error.details["candidates"]]
         yield Result("warn", f"commands could mean any of {some(ids)}, and are refused", error.hint)

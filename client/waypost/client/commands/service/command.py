@@ -50,8 +50,8 @@ def _remove(service: Service, cli: Invocation) -> Output:
 def install(local: Local) -> Output:
     cli = local.cli
     service = service_for(cli.root, cli.args.get("manager"))
-    if service.obstacle:
-        local.say(service.obstacle)  # Not a refusal: the user may have given that access already.
+    if service.access_warning:
+        local.say(service.access_warning)  # Not a refusal: the user may have given that access already.
     if "output" in cli.args:
         return setup.carry_out(_files(service, cli.path(cli.args["output"])), cli)
     files = _files(service)

@@ -4,11 +4,9 @@ import os
 import shlex
 import threading
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any, TypeVar
 
-from waypost.client.transport.pauses import drive
-from waypost.client.transport.route import Route
+from waypost.client.transport.route import send_once
 from waypost.protocol.address import root_of
 from waypost.protocol.cli.grammar import Invocation
 from waypost.protocol.errors import Unavailable, WaypostError
@@ -27,6 +25,14 @@ def _place_in_worktree(overview: Overview, worktree: str) -> None:
         work.workflow.checkout, work.workflow.branch = name, work.workflow.branch or branch_of(worktree)
     for position in overview.positions:
         position.checkout = name
+
+
+def _check_format(root: str) -> None:
+    """Opening an older store migrates it, and its project may still be using the older release."""
+    from waypost.client.transport.direct import has_older_format
+
+    if has_older_format(root):
+        raise Unavailable("its store is that of an older release", hint="upgrade it with `waypost list`")
 
 
 class Survey:
@@ -54,21 +60,13 @@ class Survey:
         return [root for root in roots if has_own_store(root) or not self.all_projects]
 
     def send(self, root: str, message: type[Request[R]], /, **fields: Any) -> R:
-        """Send a request to one store. Only the caller's own daemon is used, and only for its own project."""
+        """Send a request to one store. A daemon is used only for the caller's own project."""
         request = self._cli.request(message, idempotency_key=None, checkout=None, **fields)
         direct = True if self.all_projects or root != self._cli.root else None
-        with self._one_thread, closing(Route(root, direct=direct)) as route:
+        with self._one_thread:
             if root_of(root) != self._cli.root:
-                self._check_format(root)
-            return drive(route.call(request))
-
-    @staticmethod
-    def _check_format(root: str) -> None:
-        """Opening an older store migrates it, and its project may still be using the older release."""
-        from waypost.client.transport.direct import has_older_format
-
-        if has_older_format(root):
-            raise Unavailable("its store is that of an older release", hint="upgrade it with `waypost list`")
+                _check_format(root)
+            return send_once(root, request, direct=direct)
 
     def each(self, message: type[Request[R]]) -> Iterator[tuple[str, R | None, str]]:
         """Yield each store's root, with its result or else the problem. One bad store hides no other."""

@@ -10,7 +10,7 @@ import msgspec
 
 from waypost.client.commands.transfer.export_file import Export, export_lines
 from waypost.client.commands.transfer.replay import Replayer, chunks
-from waypost.client.commands.transfer.sources import File, read_all
+from waypost.client.commands.transfer.sources import Source, read_all
 from waypost.client.local import Local, runs
 from waypost.client.views.progress import Progress, progress
 from waypost.protocol.cli.grammar import Output, notes
@@ -23,7 +23,6 @@ from waypost.protocol.messages.workflow import List, Status
 from waypost.protocol.system import durable
 
 _PAGE_EVENTS = 2000
-_CHUNK_ITEMS = 100
 
 
 def _events(local: Local, work: Progress) -> Iterator[Event]:
@@ -53,7 +52,7 @@ def export(local: Local) -> Output:
         raise UsageError("export takes no -k", hint="export everything, or one workflow with -w ID")
     if cli.args.get("output", "-") == "-":
         # No progress is shown, since the lines may be going to the same terminal, or to a pager on it.
-        sys.stdout.buffer.writelines(export_lines(_events(local, Progress("", None))))
+        sys.stdout.buffer.writelines(export_lines(_events(local, Progress(""))))
         sys.stdout.buffer.flush()
         return Output()
     path = os.path.realpath(cli.path(cli.args["output"]))
@@ -74,7 +73,7 @@ class _Row(msgspec.Struct):
 
 
 def _from_export(
-    local: Local, file: File, export: Export, warnings: list[str], dry_run: bool, work: Progress
+    local: Local, file: Source, export: Export, warnings: list[str], dry_run: bool, work: Progress
 ) -> list[_Row]:
     replayer = Replayer(local, export)
     added = replayer.run(work, dry_run=dry_run)
@@ -87,12 +86,12 @@ def _from_export(
     return [_Row(file.name, file.format, each, added[each]) for each in ids]
 
 
-def _from_other_tools(local: Local, files: list[File], dry_run: bool, work: Progress) -> list[_Row]:
+def _from_other_tools(local: Local, files: list[Source], dry_run: bool, work: Progress) -> list[_Row]:
     counts = Counter[tuple[str, str, str]]()
     for message in dict.fromkeys(file.message for file in files if file.message):
         pairs = [(file, item) for file in files if file.message is message for item in file.items]
         pairs.sort(key=lambda pair: pair[1].comes_last)
-        parts = chunks([item for _, item in pairs], _CHUNK_ITEMS)
+        parts = chunks(item for _, item in pairs)
         taken = (each for chunk in parts for each in local.send(message, items=chunk, dry_run=dry_run))
         for (file, _), each in zip(pairs, taken, strict=True):
             counts[file.name, file.format, each.workflow] += each.changed
@@ -100,8 +99,8 @@ def _from_other_tools(local: Local, files: list[File], dry_run: bool, work: Prog
     return [_Row(*key, count) for key, count in counts.items()]
 
 
-def _bring_in(
-    local: Local, files: list[File], warnings: list[str], work: Progress, *, dry_run: bool
+def _import(
+    local: Local, files: list[Source], warnings: list[str], work: Progress, *, dry_run: bool
 ) -> list[_Row]:
     work.done = 0
     work.total = sum(file.export.counts.total() if file.export else len(file.items) for file in files)
@@ -114,11 +113,11 @@ def _bring_in(
     return exported + _from_other_tools(local, files, dry_run, work)
 
 
-def _rehearse(local: Local, files: list[File], work: Progress) -> None:
+def _rehearse(local: Local, files: list[Source], work: Progress) -> None:
     from waypost.client.commands.transfer.rehearsal import Rehearsal  # It loads the engine.
 
     with closing(Rehearsal(local)) as rehearsal:
-        _bring_in(rehearsal, files, [], work, dry_run=False)
+        _import(rehearsal, files, [], work, dry_run=False)
 
 
 @runs("import")
@@ -128,7 +127,7 @@ def import_files(local: Local) -> Output:
         files, warnings = read_all(local.cli, local.cli.args["paths"], opened)
         # Files are checked against the project and against each other, so that no refusal follows a change.
         work.label = "checking"
-        done = _bring_in(local, files, warnings if dry_run else [], work, dry_run=True)
+        done = _import(local, files, warnings if dry_run else [], work, dry_run=True)
         new = {row.path for row in done if row.changes}
         with_workflows = [
             file for file in files if file.export or not all(item.comes_last for item in file.items)
@@ -136,7 +135,7 @@ def import_files(local: Local) -> Output:
         _rehearse(local, [file for file in with_workflows if file.name in new], work)
         if not dry_run:
             work.label = "importing"
-            done = _bring_in(local, files, warnings, work, dry_run=False)
+            done = _import(local, files, warnings, work, dry_run=False)
     verb = "would import" if dry_run else "imported"
     table = rows((row.workflow, verb if row.changes else "unchanged", row.format, row.path) for row in done)
     return Output(table, notes(*map(printable, warnings)), data={"dry_run": dry_run, "workflows": done})

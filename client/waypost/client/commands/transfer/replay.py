@@ -15,15 +15,15 @@ from waypost.protocol.wire import encode
 
 T = TypeVar("T")
 _CHUNK_BYTES = 2**19
-_CHUNK_EVENTS = 100
+_CHUNK_ITEMS = 100
 
 
-def chunks(items: Iterable[T], max_count: int) -> Iterator[list[T]]:
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
     chunk: list[T] = []
     size_bytes = 0
     for item in items:
         item_bytes = len(encode(item))
-        if chunk and (len(chunk) >= max_count or size_bytes + item_bytes > _CHUNK_BYTES):
+        if chunk and (len(chunk) >= _CHUNK_ITEMS or size_bytes + item_bytes > _CHUNK_BYTES):
             yield chunk
             chunk, size_bytes = [], 0
         chunk.append(item)
@@ -42,7 +42,7 @@ class Replayer:
 
     def __init__(self, local: Local, export: Export) -> None:
         self._local, self._export = local, export
-        self._exported: dict[bytes, int] = {}  # The project's own events, with their revisions.
+        self._exported: dict[bytes, int] = {}  # The exported project's own events, with their revisions.
         self._owners: set[str] = set()
         self._mark, self._count = "", 0
         for event in self._events():
@@ -50,9 +50,9 @@ class Replayer:
             if event.workflow == PROJECT:
                 self._exported[_fingerprint(event)] = event.revision
             self._owners |= {str(c.value) for c in event.changes if (c.space, c.key) == (HEAD, "owner")}
-        self._here_until = 0
-        self._here: set[bytes] = set()
-        self._used_here: set[tuple[str, str]] = set()
+        self._here: set[bytes] = set()  # The fingerprints of the receiving project's own events.
+        self._here_until = 0  # The export's revision of the newest event that both have.
+        self._used_here: set[tuple[str, str]] = set()  # The locks and steps that its other events touch.
         self._project_revision = 0
         self.disowned: list[str] = []
         self.left_out: set[tuple[str, str]] = set()
@@ -111,7 +111,7 @@ class Replayer:
         """How many events each workflow gains."""
         self.disowned = self._owners_with_other_work()
         added, left = Counter[str](), self._count
-        for chunk in chunks(self._events(), _CHUNK_EVENTS):
+        for chunk in chunks(self._events()):
             self._read_project()
             left -= len(chunk)
             added.update(self._send(chunk, last=not left, dry_run=dry_run))

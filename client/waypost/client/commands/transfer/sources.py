@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from waypost.client.commands.transfer.export_file import MAX_READ_BYTES, START_BYTES, Export, is_export
-from waypost.protocol.bounds import MAX_VALUE_BYTES, too_large
+from waypost.protocol.bounds import MAX_REQUEST_BYTES, too_large
 from waypost.protocol.cli.grammar import Invocation
 from waypost.protocol.errors import UsageError, WaypostError
 from waypost.protocol.formats.text import some
@@ -19,8 +19,10 @@ from waypost.protocol.messages.transfer import ImportItem, Taken
 from waypost.protocol.request import Request
 from waypost.protocol.wire import encode
 
+_MAX_ITEM_BYTES = MAX_REQUEST_BYTES * 95 // 100  # An item has to fit in one request.
 
-class File(msgspec.Struct):
+
+class Source(msgspec.Struct):
     """What one file holds: an export, or else items.
 
     `message` is the drop-in's request that stores them, which has the fields `items` and `dry_run`.
@@ -38,9 +40,9 @@ class File(msgspec.Struct):
         return f"{self.name}: left out what could not be read, at line {some(list(map(str, self.left_out)))}"
 
 
-def _other_tools_file(cli: Invocation, name: str, path: str, content: bytes, modified_at: float) -> File:
+def _other_tools_file(cli: Invocation, name: str, path: str, content: bytes, modified_at: float) -> Source:
     for read in hooks("import_reads"):
-        file: File | None = read(cli, name, path, content, modified_at)
+        file: Source | None = read(cli, name, path, content, modified_at)
         if file:
             return file
     raise UsageError(
@@ -53,31 +55,31 @@ def _check_line_ends(content: bytes) -> None:
         raise UsageError("its lines end in CR alone", hint="convert it: tr '\\r' '\\n'")
 
 
-def _read(cli: Invocation, name: str, opened: ExitStack) -> File:
+def _read(cli: Invocation, name: str, opened: ExitStack) -> Source:
     """Read one file. An export stays open, and `opened` closes it."""
     try:
         with ExitStack() as own:
-            source: IO[bytes]
+            stream: IO[bytes]
             if name == "-":
                 if sys.stdin is None:
                     raise UsageError("standard input is closed", hint="pipe the file in, or name it")
-                path, source, modified_at = name, sys.stdin.buffer, time.time()
+                path, stream, modified_at = name, sys.stdin.buffer, time.time()
             else:
                 path = os.path.realpath(cli.path(name))
-                source, modified_at = own.enter_context(open(path, "rb")), os.path.getmtime(path)
-            if is_export(content := source.read(START_BYTES)):
+                stream, modified_at = own.enter_context(open(path, "rb")), os.path.getmtime(path)
+            if is_export(content := stream.read(START_BYTES)):
                 _check_line_ends(content)
                 opened.push(own.pop_all())
-                return File(name, "export", export=Export(content, source, opened))
-            content += source.read(MAX_READ_BYTES + 1 - len(content))
+                return Source(name, "export", export=Export(content, stream, opened))
+            content += stream.read(MAX_READ_BYTES + 1 - len(content))
         if len(content) > MAX_READ_BYTES:
             raise too_large("a file that is no export", MAX_READ_BYTES)
         _check_line_ends(content)
         file = _other_tools_file(cli, name, path, content, modified_at)
         for item in file.items:
             item.check()
-            if len(encode(item)) > 1.9 * MAX_VALUE_BYTES:
-                raise too_large("it", 2 * MAX_VALUE_BYTES)
+            if len(encode(item)) > _MAX_ITEM_BYTES:
+                raise too_large("it", _MAX_ITEM_BYTES)
         return file
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}", hint="check the path") from None
@@ -97,7 +99,7 @@ def _names_under(cli: Invocation, folder: str) -> Iterator[str]:
                 yield os.path.normpath(os.path.join(folder, os.path.relpath(path, top)))
 
 
-def read_all(cli: Invocation, names: list[str], opened: ExitStack) -> tuple[list[File], list[str]]:
+def read_all(cli: Invocation, names: list[str], opened: ExitStack) -> tuple[list[Source], list[str]]:
     """The files, and warnings. A named file has to be readable; a bad one in a folder is passed over."""
     files, warnings = [], []
     for name in dict.fromkeys(names):

@@ -52,7 +52,7 @@ class Service(ABC):
         """The filled-in files, in the order of `file_names`."""
 
     @property
-    def obstacle(self) -> str | None:
+    def access_warning(self) -> str | None:
         """What is likely to keep the manager's daemon out of this project, and what to do about it."""
         return None
 
@@ -88,8 +88,8 @@ class Service(ABC):
         values["NAME"] = self.name
         return re.sub(r"@([A-Z_]+)@", lambda match: values[match[1]], text)
 
-    def tell(self, *argv: str, check: bool = True, timeout_s: float = _MANAGER_TIMEOUT_S) -> bool:
-        """Run the manager's own command. Whether it succeeded; with `check`, raises ManagerFailed if not."""
+    def run(self, *argv: str, check: bool = True, timeout_s: float = _MANAGER_TIMEOUT_S) -> bool:
+        """Run a command of the manager, and return whether it worked. `check` raises ManagerFailed."""
         try:
             done = subprocess.run(argv, input=b"", capture_output=True, timeout=timeout_s)
             succeeded, reason = done.returncode == 0, done.stderr.decode(errors="replace").strip()
@@ -110,8 +110,8 @@ def environment() -> Mapping[str, str]:
     return {name: os.environ[name] for name in _CARRIED if os.environ.get(name)}
 
 
-def writable(text: str) -> str:
-    """Raises UsageError for what neither a unit nor a property list can hold."""
+def checked_text(text: str) -> str:
+    """Return the text. Raises UsageError for what neither a unit nor a property list can hold."""
     if re.search("[\0-\x1f\x7f\ud800-\udfff\ufffe\uffff]", text):
         raise UsageError(
             f"{text!a} has a control character or is not UTF-8, so no service file can name it",

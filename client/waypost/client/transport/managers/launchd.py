@@ -13,7 +13,7 @@ from pathlib import Path
 from xml.parsers.expat import ExpatError
 
 from waypost.client.transport.managers import LAUNCH_AGENTS, daemon_argv
-from waypost.client.transport.managers.base import ManagerFailed, Service, environment, writable
+from waypost.client.transport.managers.base import ManagerFailed, Service, checked_text, environment
 
 _UNLOAD_TIMEOUT_S = 35.0  # A little over the agent's ExitTimeOut.
 _KICKSTART_TIMEOUT_S = 0.5
@@ -24,7 +24,7 @@ _GUARDED_FOLDERS = ("Desktop", "Documents", "Downloads", "Library/Mobile Documen
 
 
 def _text(text: str) -> str:
-    return escape(writable(text), quote=False)
+    return escape(checked_text(text), quote=False)
 
 
 def _lines(elements: list[str]) -> str:
@@ -41,7 +41,7 @@ class Launchd(Service):
     @classmethod
     def installed_roots(cls) -> Iterator[str]:
         for path in sorted(glob.glob(f"{glob.escape(cls.folder())}/waypost-*.plist")):
-            with suppress(ValueError, LookupError, ExpatError):  # Someone else's file of a like name.
+            with suppress(ValueError, LookupError, ExpatError):  # Someone else's file of a similar name.
                 yield plistlib.loads(Path(path).read_bytes())["ProgramArguments"][-2]
 
     @property
@@ -79,7 +79,7 @@ class Launchd(Service):
         )
 
     @property
-    def obstacle(self) -> str | None:
+    def access_warning(self) -> str | None:
         for name in _GUARDED_FOLDERS:
             folder = os.path.realpath(os.path.expanduser(f"~/{name}"))
             if f"{self.root}/".casefold().startswith(f"{folder}/".casefold()):
@@ -90,22 +90,22 @@ class Launchd(Service):
         return None
 
     def check_reachable(self) -> None:
-        self.tell("launchctl", "print", self._domain)
+        self.run("launchctl", "print", self._domain)
 
     def is_loaded(self) -> bool:
-        return self.tell("launchctl", "print", self._target, check=False)
+        return self.run("launchctl", "print", self._target, check=False)
 
     def load(self) -> None:
         self._log.parent.mkdir(parents=True, exist_ok=True)
-        self.tell("launchctl", "enable", self._target, check=False)
+        self.run("launchctl", "enable", self._target, check=False)
         # Soon after a bootout, bootstrap fails for a while with error 5.
         for tries_left in reversed(range(_BOOTSTRAP_TRIES)):
-            if self.tell("launchctl", "bootstrap", self._domain, *self.paths(), check=not tries_left):
+            if self.run("launchctl", "bootstrap", self._domain, *self.paths(), check=not tries_left):
                 return
             time.sleep(_RETRY_S)
 
     def unload(self) -> None:
-        self.tell("launchctl", "bootout", self._target, check=False)  # It may fail as "in progress".
+        self.run("launchctl", "bootout", self._target, check=False)  # It may fail as "in progress".
         deadline = time.monotonic() + _UNLOAD_TIMEOUT_S
         while self.is_loaded():
             if time.monotonic() > deadline:
@@ -119,7 +119,7 @@ class Launchd(Service):
 
     def start(self) -> bool:
         """Whether launchd has taken it on. Kickstart waits while launchd throttles the job; we need not."""
-        started = self.tell(
+        started = self.run(
             "launchctl", "kickstart", self._target, check=False, timeout_s=_KICKSTART_TIMEOUT_S
         )
         return started or self.is_loaded()

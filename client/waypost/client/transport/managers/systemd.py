@@ -8,12 +8,12 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from waypost.client.transport.managers import daemon_argv
-from waypost.client.transport.managers.base import Service, environment, writable
+from waypost.client.transport.managers.base import Service, checked_text, environment
 from waypost.protocol.address import service_socket_path
 
 
 def _literal(text: str) -> str:
-    return writable(text).replace("%", "%%")
+    return checked_text(text).replace("%", "%%")
 
 
 def _word(text: str) -> str:
@@ -61,7 +61,7 @@ class Systemd(Service):
         )
 
     def _systemctl(self, *words: str, check: bool = True) -> bool:
-        return self.tell("systemctl", "--user", *words, check=check)
+        return self.run("systemctl", "--user", *words, check=check)
 
     def check_reachable(self) -> None:
         self._systemctl("show", "--property=Version")

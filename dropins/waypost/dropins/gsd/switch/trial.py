@@ -1,4 +1,4 @@
-"""Running an installed GSD in a temporary project: to read its rules, and to prove that the switch works."""
+"""Running an installed GSD in a temporary project: to read its rules, and to check that the switch works."""
 
 import os
 import subprocess
@@ -92,7 +92,7 @@ def _try(trial: _Trial, script: str, *, through_waypost: bool) -> tuple[list[str
         return printed, [path.read_bytes() for path in files]
 
 
-def prove(scripts: Sequence[str], *, is_core: bool) -> None:
+def check_switch(scripts: Sequence[str], *, is_core: bool) -> None:
     """Raises NotRouted unless a write through each script reaches Waypost and is read back.
 
     For GSD Core, the output and the files must also equal its own.

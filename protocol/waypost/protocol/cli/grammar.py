@@ -142,7 +142,7 @@ class Command(msgspec.Struct, kw_only=True):
 
     name: str
     summary: str
-    example: str
+    example: str = ""  # By default, the command with no arguments.
     params: Sequence[Param] = ()
     build: Callable[["Invocation"], Request[Any] | Output] | None = None
     show: Callable[[Any, "Invocation"], str | Output] = lambda result, cli: ""
@@ -161,6 +161,7 @@ class Command(msgspec.Struct, kw_only=True):
 def define(module: str, *commands: Command) -> None:
     for command in commands:
         command.family = module.removesuffix(".commands").rpartition(".")[2]
+        command.example = command.example or f"waypost {command.name}"
         _COMMANDS[command.name] = command
 
 

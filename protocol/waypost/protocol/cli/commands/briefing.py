@@ -150,7 +150,6 @@ define(
     Command(
         name="prime",
         summary="Brief an agent: unfinished workflows, last errors, and the commands to go on.",
-        example="waypost prime",
         build=lambda cli: cli.request(Brief),
         show=_show_prime,
     ),

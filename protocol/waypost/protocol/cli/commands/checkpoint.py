@@ -108,7 +108,6 @@ define(
     Command(
         name="checkpoint list",
         summary="List checkpoints: name, revision, time, state, tests, plan.",
-        example="waypost checkpoint list",
         params=(flag("--all", "also each state entered and each phase done"),),
         build=sends(ListCheckpoints),
         show=_show_checkpoints,

@@ -7,12 +7,10 @@ define(
     Command(
         name="daemon start",
         summary="Start the daemon and wait until it answers. Any command starts it when needed.",
-        example="waypost daemon start",
     ),
     Command(
         name="daemon stop",
         summary="Stop the daemon and wait until it is gone.",
-        example="waypost daemon stop",
         params=(flag("--all", "your daemons in all projects; prints each project"),),
     ),
     Command(
@@ -23,13 +21,8 @@ define(
     Command(
         name="daemon list",
         summary="List your daemons and services in all projects: status, pid, version, manager, project.",
-        example="waypost daemon list",
     ),
-    Command(
-        name="daemon run",
-        summary="Run the daemon in the foreground, logging to stderr.",
-        example="waypost daemon run",
-    ),
+    Command(name="daemon run", summary="Run the daemon in the foreground, logging to stderr."),
     Command(
         name="daemon socket",
         summary="Print the path of the project's socket.",

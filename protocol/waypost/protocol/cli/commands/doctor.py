@@ -7,7 +7,6 @@ define(
     Command(
         name="doctor",
         summary="Check store, socket, versions, sandbox, service, identity and scripts, and name each mend.",
-        example="waypost doctor",
         params=(flag("--remove-orphans", "delete the backups of all projects that no longer exist"),),
     ),
 )

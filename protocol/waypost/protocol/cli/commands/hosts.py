@@ -24,9 +24,7 @@ _WRITABLE = "let its sandbox write the repository's .waypost"
 
 define(
     __name__,
-    Command(
-        name="setup", summary="Find the agent hosts in use, and say what to run.", example="waypost setup"
-    ),
+    Command(name="setup", summary="Find the agent hosts in use, and say what to run."),
     _for_host(
         "claude",
         "Add Waypost's hooks and skill to Claude Code.",

@@ -40,7 +40,6 @@ define(
     Command(
         name="inbox",
         summary="List what needs a person: kind, workflow, age, text, choices, the command to run.",
-        example="waypost inbox",
         params=(ALL_PROJECTS,),
         build=_build,
         show=_show,

@@ -71,7 +71,6 @@ define(
     Command(
         name="limit list",
         summary="List the counters: name, count, limit.",
-        example="waypost limit list",
         build=sends(ListCounters),
         show=_show_counters,
     ),

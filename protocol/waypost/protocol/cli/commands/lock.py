@@ -85,7 +85,6 @@ define(
     Command(
         name="lock list",
         summary="List held locks: name, token, owner, time held, time left.",
-        example="waypost lock list",
         build=sends(List),
         show=_show_grants,
     ),

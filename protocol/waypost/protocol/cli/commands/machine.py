@@ -57,7 +57,6 @@ define(
     Command(
         name="machine show",
         summary="List the states: name, whether current, entered or the goal, where it may go.",
-        example="waypost machine show",
         build=sends(ShowMachine),
         show=_show,
     ),

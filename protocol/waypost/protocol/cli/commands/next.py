@@ -9,7 +9,6 @@ define(
     Command(
         name="next",
         summary="Print the one thing to do now: a command, with the reason and any instruction as comments.",
-        example="waypost next",
         params=(option("--wait", "S", "wait while it is up to others", field="wait_s", parse=seconds),),
         build=sends(Next),
         show=lambda advice, cli: advice_text(advice),

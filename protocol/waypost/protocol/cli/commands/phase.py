@@ -205,7 +205,6 @@ define(
     Command(
         name="phase list",
         summary="List phases: name, wave, status, what it follows, attempts, description.",
-        example="waypost phase list",
         build=sends(ListPhases),
         show=_show_phases,
         drawn=True,

@@ -7,7 +7,6 @@ define(
     Command(
         name="service install",
         summary="Have systemd or launchd run this project's daemon, taking over from one that runs.",
-        example="waypost service install",
         params=(
             option(
                 "--manager",
@@ -21,16 +20,11 @@ define(
     Command(
         name="service uninstall",
         summary="Stop and remove the service. Workflows stay, and commands start the daemon again.",
-        example="waypost service uninstall",
         params=(
             argument(
                 "folder", "DIR", "where a deleted or moved project used to be", required=False, parse=filled
             ),
         ),
     ),
-    Command(
-        name="service status",
-        summary="Show the service; exit 3 when there is none, or it is broken.",
-        example="waypost service status",
-    ),
+    Command(name="service status", summary="Show the service; exit 3 when there is none, or it is broken."),
 )

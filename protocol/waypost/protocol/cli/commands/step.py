@@ -113,7 +113,6 @@ define(
     Command(
         name="step list",
         summary="List steps: name, status, exit code, age, duration, key.",
-        example="waypost step list",
         build=sends(List),
         show=_show_runs,
     ),

@@ -23,7 +23,6 @@ define(
         name="timeline",
         summary="Draw states, phases, retries and checkpoints over time.\n\n"
         "In a pipe: seconds from the start, seconds taken, kind, name, status.",
-        example="waypost timeline",
         build=sends(ShowTimeline),
         show=_show,
         drawn=True,

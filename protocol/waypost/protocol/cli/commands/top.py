@@ -8,7 +8,6 @@ define(
     Command(
         name="top",
         summary="Follow the work live, see what needs you, and answer it; q quits.",
-        example="waypost top",
         params=(flag("--once", "print it once and end, as it does in a pipe"), ALL_PROJECTS),
     ),
 )

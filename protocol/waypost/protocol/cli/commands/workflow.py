@@ -201,7 +201,6 @@ define(
     Command(
         name="finish",
         summary="End a workflow; while its work is not done, exit 5. Its variables stay readable.",
-        example="waypost finish",
         params=(
             flag("--failed", "end it as failed"),
             FORCE,
@@ -242,7 +241,6 @@ define(
     Command(
         name="status",
         summary="Show where a workflow stands.",
-        example="waypost status",
         build=sends(Status),
         show=show_standing,
         drawn=True,

@@ -126,6 +126,17 @@ def test_the_rules_allow_nothing_that_reaches_past_workflow_state():
             assert param.name != "--force" and not {"FILE", "PATH", "DIR"} & {str(param.value).strip(".")}
 
 
+def test_a_file_pattern_cannot_stand_for_an_option_that_needs_a_prompt(either):
+    either.ok("start", "build", "--requires", "lint")
+    for name in ("--force", "--machine=flow.toml", "-C.."):
+        (either.root / name).touch()
+    for line in ("finish --forc?", "finish *e", "start other --machin?=*", "list -?.."):
+        done = either.shell(f"waypost {line}")
+        assert (done.returncode, "a pattern may have become" in done.stderr) == (1, True), line
+    (either.root / "--force").unlink()
+    either.ok("finish", "--force")
+
+
 def test_the_plugin_is_built_from_the_present_templates():
     """Mend a failure with `python plugins/build.py`."""
     built = runpy.run_path(str(CHECKOUT / "plugins/build.py"))["plugin_files"]()

@@ -1,8 +1,10 @@
 """Which commands a host may run without asking, once the user has run `waypost setup HOST --allow`."""
 
+import os
 from collections.abc import Iterable
 
-from waypost.protocol.cli.grammar import COMMON, all_commands
+from waypost.protocol.cli.grammar import COMMON, Command, all_commands
+from waypost.protocol.errors import UsageError
 
 # The commands that only touch workflow state, each with those of its options that do. Whatever is not
 # listed here stays behind the host's prompt, so a new command or option is not allowed by accident.
@@ -67,14 +69,26 @@ OTHER_PROJECT = "-C"
 def allowed_commands() -> dict[str, list[str]]:
     """Return the name of each safe command, with those of its options that still need a prompt."""
     commands = all_commands()
-    return {
-        name: [
-            param.name
-            for param in (*commands[name].params, *COMMON)
-            if param.name and param.name not in f"{options} {_SAFE_COMMON}".split()
-        ]
-        for name, options in SAFE.items()
-    }
+    return {name: _guarded(commands[name]) for name in SAFE}
+
+
+def _guarded(command: Command) -> list[str]:
+    safe = f"{SAFE[command.name]} {_SAFE_COMMON}".split()
+    return [param.name for param in (*command.params, *COMMON) if param.name and param.name not in safe]
+
+
+def check_not_from_pattern(command: Command, argv: Iterable[str], cwd: str) -> None:
+    """Refuse a guarded option that the shell may have made from a file pattern, such as `--forc?` or `*`.
+
+    A host's rules see only the pattern. But it can yield the option only if a file has that name.
+    """
+    guarded = tuple(_guarded(command)) if command.name in SAFE else ()
+    for word in argv:
+        if word.startswith(guarded) and os.path.lexists(os.path.join(cwd, word)):
+            raise UsageError(
+                f"a file here is named {word[:100]!r}, so a pattern may have become that option",
+                hint="quote the pattern; if you did mean the option, rename that file or run this elsewhere",
+            )
 
 
 def beginnings(options: Iterable[str]) -> list[str]:

@@ -78,6 +78,10 @@ def parse(cli: Invocation, argv: Sequence[str]) -> Command | Output:
         from waypost.protocol.cli.help import command_help
 
         return Output(command_help(command))
+    if any(word.startswith(("--", "-C")) for word in argv):
+        from waypost.protocol.cli.permissions import check_not_from_pattern
+
+        check_not_from_pattern(command, argv, cli.cwd)
     if cli.project is None:
         cli.project = cli.env.get("WAYPOST_PROJECT") or None
     if cli.project is not None and not (cli.project and os.path.isdir(cli.path(cli.project))):

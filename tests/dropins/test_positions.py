@@ -60,6 +60,15 @@ def test_the_command_of_a_blocker_clears_it(direct, client, name, content):
     assert item.text not in [each.text for each in client.call(ListInbox()).items]
 
 
+def test_the_command_of_a_failed_run_keeps_its_phase_and_spares_the_active_workstream(direct, client):
+    put(direct, GSD, FAILED)
+    put(direct, ".planning/active-workstream", b"api")
+    other = put(direct, ".planning/workstreams/api/config.json", b"{}")
+    (item,) = client.call(ListInbox()).items
+    direct.shell(item.command)
+    assert (summaries(client), other.read_bytes()) == (["YOLO run at phase 2, active"], b"{}")
+
+
 def test_a_position_without_a_blocker_needs_nobody(direct, client):
     put(direct, SHIPYARD, b'\xef\xbb\xbf{"phase": 3,\r\n"status": "Building", "blocker": "None"}')
     assert (summaries(client), client.call(ListInbox()).items) == (["phase 3, building"], [])

@@ -98,6 +98,14 @@ def test_the_shell_library_follows_the_sessions_pointer_too(served, planning, tm
     assert served.shell(script, TMUX_PANE="%3", TMPDIR=str(tmp_path)).stdout == "web"
 
 
+def test_the_shell_library_writes_to_a_named_workstream_without_starting_the_command(served, planning):
+    script = (
+        f"source {BIN}/waypost.sh; _waypost_run() {{ return 9; }}; waypost gsd config-set name x --ws api"
+    )
+    assert served.shell(script).returncode == 0
+    assert name(served, GSD_WORKSTREAM="api") == "x"
+
+
 def test_a_workstream_inherits_a_missing_key_as_in_gsd_core(served, planning):
     plant(planning, shared=1)
     assert served.ok("gsd", "config-get", "shared", "--ws", "api") == "1"

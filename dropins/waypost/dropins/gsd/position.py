@@ -42,9 +42,11 @@ def _position(call: Call, checkout: str, workstream: str) -> ToolPosition | None
     if state != "active":
         failure = str(run.get("failure_reason") or "no reason is given")
         position.blocker = failure if state == "failed" else f"it did not end within {hours:g} hours"
-        position.command = "waypost gsd yolo-state clear"
-        if workstream:
-            position.command += f" --ws {shlex.quote(workstream)}"
+        verb = f"write --start-phase {shlex.quote(phase)}" if phase else "clear"
+        position.command = f"waypost gsd yolo-state {verb}"
+        # Without --ws, the command would go to whichever workstream its caller has active.
+        if os.path.isdir(f"{checkout}/{PLANNING}/workstreams"):
+            position.command += f" --ws {shlex.quote(workstream or '.')}"
     return position
 
 

@@ -49,15 +49,18 @@ def project_root(cli: Invocation, planning: str) -> str:
 def locate(cli: Invocation, words: Words, planning: str) -> Place:
     """Where in `.planning` the caller's config.json lies, given its workstream and GSD_PROJECT."""
     workstream = words.value("--ws") or cli.env.get("GSD_WORKSTREAM", "").strip()
-    if workstream and not _is_workstream_name(workstream):
+    if workstream == "." and words.command == "yolo-state":
+        workstream = ""
+    elif not workstream:
+        workstream = _stored_workstream(cli, words, planning)
+    elif not _is_workstream_name(workstream):
         raise Misuse("Invalid workstream name: must be alphanumeric, hyphens, underscores, or dots")
-    workstream = workstream or _stored_workstream(cli, words, planning)
     project = "" if words.sdk and workstream else cli.env.get("GSD_PROJECT", "")
     if any(part in project for part in ("/", "\\", "..")):
         raise Misuse(f"GSD_PROJECT contains invalid path characters: {project}")
     below = ("workstreams", workstream) if workstream else ()
     folder = os.path.relpath(os.path.join(planning, project, *below), cli.checkout)
-    inherits = workstream and _follows_core(cli, words)
+    inherits = workstream and words.command == "config-get" and _follows_core(cli, words)
     return Place(folder, os.path.relpath(planning, cli.checkout) if inherits else None)
 
 

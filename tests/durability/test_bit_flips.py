@@ -9,9 +9,12 @@ from contextlib import closing
 import pytest
 
 from support.damage import PAGE, contents, drop_backups, overwrite, rot, store
+from waypost.daemon.engine.transactions import Engine
 from waypost.daemon.store import checksum
 from waypost.daemon.store.database import empty_database
 from waypost.protocol.errors import Corrupt, NewerFormat, UsageError
+from waypost.protocol.messages.state import Write
+from waypost.protocol.system.folder import Folder
 
 each_size = pytest.mark.parametrize("flips", [30, pytest.param(1500, marks=pytest.mark.soak)])
 OWNERS = ("ann", "bob", "cy", "nobody")
@@ -206,11 +209,14 @@ def test_changes_that_a_page_of_history_hides_are_not_passed_over(large, after):
     assert seqs == list(range(1, 40))
 
 
-def test_a_resend_whose_key_an_index_hides_applies_once(large):
+@pytest.mark.parametrize("before", [0, 10])
+def test_a_resend_whose_key_an_index_hides_applies_once(large, before):
     start = (first_pages(large, "type = 'index'")["sqlite_autoindex_replies_1"] - 1) * PAGE
     rot(store(large), store(large).read_bytes().index(b"once", start) * 8 + 1)
-    with large.client() as client:
-        assert client.write(owner="ann", incr={"N": 1}, idempotency_key="once").counts == {"N": 9}
+    others = [Write({"A": n}, owner="ann", idempotency_key=f"z{n}") for n in range(before)]
+    with closing(Engine(Folder(str(large.root)))) as engine:
+        *_, resent = engine.run([*others, Write(owner="ann", incr={"N": 1}, idempotency_key="once")])
+    assert resent.counts == {"N": 9}
 
 
 def test_the_definitions_of_the_tables_fit_on_the_first_page(tmp_path):

@@ -55,7 +55,7 @@ class Work:
         try:
             return handler_for(request)(call, request)
         except (WaypostError, NotYet):
-            self.store.db.execute("ROLLBACK TO one")
+            self.store.journal.roll_back("one")
             if call.after_refusal:
                 call.after_refusal()
             raise

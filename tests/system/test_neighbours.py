@@ -12,6 +12,8 @@ from waypost.daemon.engine.transactions import Engine
 from waypost.daemon.recovery import audit
 from waypost.daemon.server.scheduler import Scheduler
 from waypost.daemon.store import checksum
+from waypost.protocol.messages.history import History
+from waypost.protocol.messages.lock import Acquire
 from waypost.protocol.messages.prune import Prune
 from waypost.protocol.messages.state import Read, Recover, Write
 from waypost.protocol.messages.watch import Watch
@@ -100,6 +102,20 @@ async def test_a_write_that_fails_half_way_spoils_no_other_in_its_commit(engine,
     *_, failure, _, read = engine.run([*before, half_way, Write(incr={"N": 10}), Read()])
     assert failure.kind == "wrong_type"
     assert read.vars == {"TEXT": "no list", "N": 11 if before else 10}
+
+
+async def test_requests_that_are_run_again_keep_their_order_and_their_tickets(engine):
+    engine.run([Write({"TEXT": "no list"}), Acquire(name="x", owner="ann", ttl_s=60)])
+    keyed = Write(incr={"N": 1}, idempotency_key="once")
+    waiter = Acquire(name="x", owner="bob", ttl_s=60, wait_s=5, idempotency_key="waits")
+    half_way = Write({"HALF": 1}, append={"TEXT": [1]})
+    first, waiting, _, resent, _, page = engine.run(
+        [keyed, waiter, half_way, keyed, half_way, History(project=True, limit=2)]
+    )
+    with waiting.ticket:
+        assert not waiting.ticket.closed
+    assert first == resent and first.counts == {"N": 1}
+    assert page.events[1].seq == page.events[0].seq + 1
 
 
 async def test_a_full_check_in_direct_mode_leaves_the_write_lock_free(direct, engine, monkeypatch):

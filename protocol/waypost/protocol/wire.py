@@ -105,11 +105,11 @@ def decode_request(method: str, params: bytes | Raw) -> Request[Any]:
     message = message_for(method)
     if message is None:
         raise UnknownMethod(f"there is no method {method[:100]!r}", hint="call rpc.discover for the list")
-    view = memoryview(params)
-    is_empty_array = bytes(view[:1]) == b"[" and not bytes(view[1:-1]).strip()
     try:
-        request: Request[Any] = decoder(message).decode(b"{}" if is_empty_array else params)
+        request: Request[Any] = decoder(message).decode(params)
     except (msgspec.DecodeError, UnicodeError) as error:
+        if bytes(params)[:1] == b"[" and not bytes(params)[1:-1].strip():
+            return decode_request(method, b"{}")
         raise InvalidParams(f"{method}: {error}", hint="call rpc.discover for its params") from None
     except RecursionError:
         raise _too_deep() from None

@@ -20,7 +20,7 @@ def loses_writes(real, call, request):
     call.db.execute("SAVEPOINT planted")
     result = real(call, request)
     if next(calls) % 10 == 0:
-        call.db.execute("ROLLBACK TO planted")
+        call.journal.roll_back("planted")
     return result
 
 
@@ -41,7 +41,7 @@ def ignores_revision(real, call, request):
 def forgets_holder(real, call, request):
     call.db.execute("SAVEPOINT planted")
     result = real(call, request)
-    call.db.execute("ROLLBACK TO planted")
+    call.journal.roll_back("planted")
     return result
 
 

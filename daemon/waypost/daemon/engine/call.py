@@ -1,7 +1,7 @@
 """What a handler works with, and the table of handlers."""
 
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
@@ -75,6 +75,14 @@ class NotYet(Exception):
 class Call:
     """One request inside a transaction. If its handler raises, nothing that it did remains."""
 
+    findings: Sequence[Finding] = ()  # What `state.recover` found in the store, before any handler ran.
+    follows_vanished = False
+    has_changed = False  # Whether it has changed the store. This is known once the handler has ended.
+    opened_files: Files | None = None
+    opened_exits: ExitStack | None = None
+    # What to record if the handler raises. It runs once the handler's own changes have been undone.
+    after_refusal: Callable[[], None] | None = None
+
     def __init__(
         self, db: sqlite3.Connection, journal: Journal, root: str, request: Request[Any], now: float
     ) -> None:
@@ -89,14 +97,8 @@ class Call:
         self.pin = request.pin
         self._marked, self._parent_unknown = request.marked, request.parent_unknown
         self.method = request.method
-        self.findings: list[Finding] = []  # What `state.recover` found in the store, before any handler ran.
-        self.follows_vanished = False
-        self.opened_files: Files | None = None
-        self.opened_exits: ExitStack | None = None
         # Actions that cannot be undone, such as an append. They run after the commit, under the write lock.
         self.after_commit: list[Callable[[], None]] = []
-        # What to record if the handler raises. It runs once the handler's own changes have been undone.
-        self.after_refusal: Callable[[], None] | None = None
 
     @cached_property
     def checkout(self) -> str:

@@ -55,6 +55,46 @@ def _audit(db: sqlite3.Connection, root: str, mark: Mark) -> None:
     audit(db, root, mark)
 
 
+def _carry_out(call: Call, request: Request[Any], replies: Replies) -> Any:
+    request.check_all()
+    is_keyed = request.idempotency_key and not request.read_only
+    if is_keyed and (earlier := replies.recall(request)) is not None:
+        return earlier
+    changes_before = call.db.total_changes
+    call.journal.changed.clear()
+    result = handler_for(request)(call, request)
+    if (files := call.opened_files) and files.changed:
+        if not files.publish():
+            raise NotYet(_edited_meanwhile(), retry_s=0.01)
+        if not files.reads_back():
+            raise _edited_meanwhile()
+    if is_keyed and call.db.total_changes != changes_before:
+        replies.remember(request, result, call.now, call.journal.changed)
+    return result
+
+
+def _undo_outside_store(call: Call) -> None:
+    call.after_commit.clear()
+    if call.opened_files:
+        call.opened_files.renames.undo()
+        call.opened_files = None
+
+
+def _close_exits(calls: list[Call]) -> None:
+    for call in calls:
+        if call.opened_exits:
+            call.opened_exits.close()
+
+
+def _discard(calls: list[Call], outcomes: list[Outcome]) -> None:
+    """Give up what these calls hold, before their requests are run again."""
+    _close_exits(calls)
+    calls.clear()
+    for outcome in outcomes:
+        if isinstance(outcome, NotYet) and outcome.ticket:
+            outcome.ticket.close()
+
+
 class Engine:
     def __init__(self, folder: Folder, clock: Callable[[], float] = time.time) -> None:
         self.folder = folder
@@ -109,11 +149,10 @@ class Engine:
             failure = as_outcome(error, self._store.db if self._store else None)
             self._disconnect()  # This rolls the transaction back.
         else:
-            return list(map(self._after_commit, requests, outcomes))
+            pairs = zip(requests, outcomes, strict=False)
+            return [self._after_prune(outcome) if _is_prune(each) else outcome for each, outcome in pairs]
         finally:
-            for call in calls:
-                if call.opened_exits:
-                    call.opened_exits.close()
+            _close_exits(calls)
         if len(calls) <= 1 or isinstance(failure, Moved):
             return [failure] * max(len(calls), 1)
         # On a full disk one large write may be to blame, and reads still work.
@@ -126,9 +165,9 @@ class Engine:
         self._disconnect()
         return outcome
 
-    def _after_commit(self, request: Request[Any], outcome: Outcome) -> Outcome:
+    def _after_prune(self, outcome: Outcome) -> Outcome:
         """After each call of `prune`, briefly erase pruned rows. If some remain, the cursor asks for more."""
-        if not _is_prune(request) or isinstance(outcome, Exception):
+        if isinstance(outcome, Exception):
             return outcome
 
         from waypost.protocol.messages.prune import PAST_THE_END
@@ -162,26 +201,45 @@ class Engine:
     def _transaction(
         self, requests: Sequence[Request[Any]], calls: list[Call], findings: Sequence[Finding] = ()
     ) -> list[Outcome]:
+        """Run and commit the first of the requests, adding to `calls` as it goes.
+
+        If one fails half-way, those before it are run again and committed without it. It then comes first in
+        the next transaction, where it can be rolled back alone.
+        """
         store = self._connect()
         db = store.db
         journal, now, changes_before = Journal(db), self._clock(), db.total_changes
-        outcomes, has_changed = [], []
+        outcomes: list[Outcome] = []
         db.execute("BEGIN")
         for request in requests:
-            if calls and (isinstance(request, Recover) or time.monotonic() > self._deadline):
+            if calls and (type(request) is Recover or time.monotonic() > self._deadline):
                 break
-            call = Call(db, journal, self.folder.root, request, now)
-            call.findings += findings
-            call.follows_vanished = store.follows_vanished
-            calls.append(call)
+            calls.append(call := Call(db, journal, self.folder.root, request, now))
+            call.findings, call.follows_vanished = findings, store.follows_vanished
             changes_so_far = db.total_changes
-            outcomes.append(self._carry_out(call, request, store.replies, is_first=len(calls) == 1))
-            has_changed.append(db.total_changes != changes_so_far)
+            try:
+                outcome = _carry_out(call, request, store.replies)
+            except Exception as error:
+                _undo_outside_store(call)
+                if not db.in_transaction:
+                    raise  # SQLite has rolled back the whole transaction.
+                # Few requests fail after a change, and a savepoint would cost each of the others a tenth.
+                if db.total_changes != changes_so_far:
+                    journal.roll_back()
+                    if changes_so_far != changes_before:
+                        _discard(calls, [*outcomes, error])
+                        return self._transaction(requests[: len(outcomes)], calls)
+                    db.execute("BEGIN")
+                outcome = as_outcome(error, db)
+                if call.after_refusal:
+                    call.after_refusal()
+            outcomes.append(outcome)
+            call.has_changed = db.total_changes != changes_so_far
             if call.opened_files or call.opened_exits:
                 break  # The next request has to find these files in place.
         files = calls[-1].opened_files
         try:
-            in_place = store.commit(changed_rows=db.total_changes - changes_before)
+            in_place = store.commit(journal, changed_rows=db.total_changes - changes_before)
         except sqlite3.Error:
             if files:
                 files.renames.undo()
@@ -200,44 +258,9 @@ class Engine:
                     action()
             except Exception as error:  # The other requests are committed, and must not be run again.
                 # If this request changed the store, that change is committed too, so it must not fail now.
-                if not (has_changed[index] and isinstance(error, OSError)):
+                if not (call.has_changed and isinstance(error, OSError)):
                     outcomes[index] = as_outcome(error, db)
         return outcomes
-
-    def _carry_out(self, call: Call, request: Request[Any], replies: Replies, *, is_first: bool) -> Outcome:
-        """The first request of a transaction needs no savepoint, since nothing else would be rolled back."""
-        db = call.db
-        if not is_first:
-            db.execute("SAVEPOINT request")
-        try:
-            request.check_all()
-            result = replies.recall(request) if request.idempotency_key else None
-            if result is None:
-                changes_before = db.total_changes
-                call.journal.changed.clear()
-                result = handler_for(request)(call, request)
-                if (files := call.opened_files) and files.changed:
-                    if not files.publish():
-                        raise NotYet(_edited_meanwhile(), retry_s=0.01)
-                    if not files.reads_back():
-                        raise _edited_meanwhile()
-                if request.idempotency_key and db.total_changes != changes_before:
-                    replies.remember(request, result, call.now, call.journal.changed)
-        except Exception as error:
-            call.after_commit.clear()
-            if call.opened_files:
-                call.opened_files.renames.undo()
-                call.opened_files = None
-            if not db.in_transaction:
-                raise  # SQLite has rolled back the whole transaction.
-            for statement in ("ROLLBACK", "BEGIN") if is_first else ("ROLLBACK TO request",):
-                db.execute(statement)
-            result = as_outcome(error, db)
-            if call.after_refusal:
-                call.after_refusal()
-        if not is_first:
-            db.execute("RELEASE request")
-        return result
 
     def _recover(self, request: Recover, calls: list[Call]) -> Outcome:
         from waypost.daemon.engine.trials import preview_recover

@@ -34,7 +34,7 @@ def _try_out(
     follows_vanished: bool = False,
 ) -> Outcome | None:
     call = Call(db, Journal(db), root, request, now)
-    call.findings += findings
+    call.findings = findings
     call.follows_vanished = follows_vanished
     try:
         request.check_all()

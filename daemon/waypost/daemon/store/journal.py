@@ -54,6 +54,12 @@ class Journal:
         self.tenures = Tenures(db)
         self.touched: set[str] = set()  # The workflows changed through this journal, which lasts one commit.
         self.changed: set[str] = set()  # Those of them that the present request changed.
+        self._recorded_seq = 0  # That of the last event, if `record` has added it.
+
+    def roll_back(self, savepoint: str | None = None) -> None:
+        """Undo the transaction, or what followed a savepoint."""
+        self._recorded_seq = 0
+        self._db.execute(f"ROLLBACK TO {savepoint}" if savepoint else "ROLLBACK")
 
     def workflow(self, workflow_id: str) -> Workflow | None:
         row = self._db.execute(f"SELECT crc, head FROM {_WORKFLOWS} WHERE id = ?", (workflow_id,)).fetchone()
@@ -184,11 +190,11 @@ class Journal:
         return snapshot
 
     def last_seq(self) -> int:
-        seq: int = self._db.execute("SELECT coalesce(max(seq), 0) FROM history").fetchone()[0]
-        return seq
+        return self._recorded_seq or self._db.execute("SELECT max(seq) FROM history").fetchone()[0] or 0
 
     def apply(self, workflow: Workflow, event: Event) -> None:
         """Add an event to history and bring `workflow`, in place, and its entries up to it."""
+        self._recorded_seq = 0
         is_new = moved = workflow.revision == 0
         while is_new and workflow.id in leftovers.listed(self._db):  # The id of one that was pruned.
             leftovers.erase_some(self._db)
@@ -272,6 +278,7 @@ class Journal:
         """Give `workflow` its next revision."""
         seq = self.last_seq() + 1
         self.apply(workflow, Event(seq, workflow.id, workflow.revision + 1, at, owner, action, changes, note))
+        self._recorded_seq = seq
         if workflow.id == PROJECT and workflow.revision % trimming.TRIM_EVERY == 0:
             self._trim(workflow, at)
 

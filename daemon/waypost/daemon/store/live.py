@@ -234,7 +234,7 @@ class Store:
         self.mark, self._seen, self.replies = mark, stamps, Replies(self.db)
         return True
 
-    def commit(self, *, changed_rows: int) -> bool:
+    def commit(self, journal: Journal, *, changed_rows: int) -> bool:
         """Commit, and return False if another program changed the files.
 
         SQLite commits even to removed files.
@@ -242,7 +242,7 @@ class Store:
         if not changed_rows:
             self.db.execute("COMMIT")
             return self._stamps() == self._seen
-        seq = Journal(self.db).last_seq()
+        seq = journal.last_seq()
         frames = _HEAVY_CHECKPOINT_FRAMES if changed_rows >= _HEAVY_ROWS else _LIGHT_CHECKPOINT_FRAMES
         if frames != self._checkpoint_frames:
             self.db.execute(f"PRAGMA wal_autocheckpoint = {frames}")
@@ -298,7 +298,7 @@ class Store:
         if self._free_bytes() > self._rewrite_bytes() + _SPARE_BYTES:
             self.db.execute("BEGIN")
             has_erased = leftovers.erase_some(self.db)
-            return not self.commit(changed_rows=int(has_erased)) or has_erased
+            return not self.commit(Journal(self.db), changed_rows=int(has_erased)) or has_erased
         self._announce_write()
         self.db.execute("BEGIN")
         has_erased = leftovers.erase_some(self.db)

@@ -42,8 +42,8 @@ def encode_event(event: Event) -> tuple[int, bytes]:
 
     The content is a JSON array of its fields. Their names would double the size of a small change.
     """
-    *first, changes, note = astuple(event)
-    content = encode((*first, list(map(astuple, changes)), note))
+    seq, workflow, revision, at, owner, action, changes, note = astuple(event)
+    content = encode((seq, workflow, revision, at, owner, action, [*map(astuple, changes)], note))
     return checksum(_EVENT, content), content
 
 

@@ -18,9 +18,8 @@ from waypost.protocol.wire import encode, result_decoder
 _KEEP_S = 3600
 _KEEP_COUNT = 10_000
 _SWEEP_EVERY = 256
-_NEWEST = 64
-_MAX_NOTED = 4096
-_IN_NEWEST = f"FROM replies WHERE rowid > (SELECT max(rowid) FROM replies) - {_NEWEST}"
+_SCANS_BEFORE_NOTING = 5  # Noting the keys takes about as long as this many scans.
+_IN_NEWEST = f"FROM replies WHERE rowid > (SELECT max(rowid) FROM replies) - {_KEEP_COUNT}"
 _SCANNED_ROWS = 1000  # By one call of `erase`.
 _ID = re.compile(r'"id":"([^"]*)"')
 
@@ -44,22 +43,30 @@ def is_intact(row: tuple[Any, ...]) -> bool:
 class Replies:
     """The replies of one store. Make a new one whenever another connection has committed.
 
-    The index has no duplicate, which would cost each write a page. A resend follows its request closely, so
-    the newest keys are also noted in memory, in case damage to the index hides one.
+    The index has no duplicate, which would cost each write a page. In case damage to it hides a key, the
+    newest rows are searched too: in the table at first, and in memory once the connection has proved lasting.
     """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._noted: set[str | None] = set()  # It may also hold older keys, and ones that were rolled back.
+        self._scans = 0
+        self._noted: set[int] = set()  # Hashes of keys, among them older ones and some that were rolled back.
 
     def recall(self, request: Request[Any]) -> Any | None:
-        if not 0 < len(self._noted) < _MAX_NOTED:
-            self._noted = {key for (key,) in self._db.execute(f"SELECT +key {_IN_NEWEST}")}
         key = request.idempotency_key
         row = self._db.execute("SELECT * FROM replies WHERE key = ?", (key,)).fetchone()
-        if row is None and key in self._noted:
+        if row is None and self._may_be_among_newest(key):
             row = self._db.execute(f"SELECT * {_IN_NEWEST} AND +key = ?", (key,)).fetchone()
         return None if row is None else _result(row, request)
+
+    def _may_be_among_newest(self, key: str | None) -> bool:
+        if self._scans < _SCANS_BEFORE_NOTING:
+            self._scans += 1
+            return True
+        if self._scans == _SCANS_BEFORE_NOTING or len(self._noted) > 2 * _KEEP_COUNT:
+            self._scans += 1
+            self._noted = {hash(each) for (each,) in self._db.execute(f"SELECT +key {_IN_NEWEST}")}
+        return hash(key) in self._noted
 
     def remember(self, request: Request[Any], result: Any, now: float, workflow_ids: Iterable[str]) -> None:
         """Store the result of a request for which `recall` has found none."""
@@ -67,7 +74,7 @@ class Replies:
         row = (request.idempotency_key, now, request_crc, content, crc32(content, request_crc))
         insert = "INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?)"
         newest = self._db.execute(insert, (*row, " ".join(workflow_ids))).lastrowid or 0
-        self._noted.add(request.idempotency_key)
+        self._noted.add(hash(request.idempotency_key))
         if newest % _SWEEP_EVERY == 0:
             self._db.execute(
                 "DELETE FROM replies WHERE rowid IN (SELECT rowid FROM replies WHERE rowid < ? LIMIT ?) "

@@ -22,7 +22,7 @@ def take(call: Call, request: Take) -> list[Taken]:
     call.db.execute("SAVEPOINT dry_run")
     taken = [_take_item(call, item) for item in request.items]
     if request.dry_run:
-        call.db.execute("ROLLBACK TO dry_run")
+        call.journal.roll_back("dry_run")
         call.journal.touched &= touched
         call.after_commit.clear()
     call.db.execute("RELEASE dry_run")

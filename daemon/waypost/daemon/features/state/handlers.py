@@ -85,4 +85,4 @@ def read(call: Call, request: Read) -> Variables:
 @handles(Recover)
 def recover(call: Call, request: Recover) -> Recovery:
     in_files = [finding for mend in hooks("recover") for finding in mend(call, request.dry_run)]
-    return Recovery(request.dry_run, call.findings + in_files)
+    return Recovery(request.dry_run, [*call.findings, *in_files])

@@ -22,17 +22,8 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, signal.default_int_handler)
 
-OUTSIDE_PREFIXES = (
-    "WAYPOST_",
-    "CLAUDE",
-    "CODEX_",
-    "CURSOR_",
-    "GSD_",
-    "SHIPYARD_",
-    "XDG_",
-    "GIT_",
-    "SANDBOX_",
-)
+HOST_PREFIXES = ("CLAUDE", "CODEX_", "CURSOR_", "GEMINI_", "OPENCODE", "SANDBOX_")
+OUTSIDE_PREFIXES = (*HOST_PREFIXES, "WAYPOST_", "GSD_", "SHIPYARD_", "XDG_", "GIT_")
 
 
 @pytest.fixture

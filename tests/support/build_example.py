@@ -1,15 +1,13 @@
 """The example that goes from research to documentation: its blocks, and a project to run them in."""
 
-import re
 import shutil
 
 from support.harness import CHECKOUT
+from support.pages import bash_blocks
 from support.repositories import commit_once, git
 
 _COMMAND = (CHECKOUT / "examples/commands/build.md").read_text().replace("$ARGUMENTS", "add login")
-START, PLAN, WORKTREES, _BEGIN, _END, MERGE, ASK, FINISH = re.findall(
-    r"^```bash\n(.*?)^```", _COMMAND, re.M | re.S
-)
+START, PLAN, WORKTREES, _BEGIN, _END, MERGE, ASK, FINISH = bash_blocks(_COMMAND)
 PHASES = ("backend", "frontend")
 DOCUMENT = "echo 'How to log in.' > README.md && git add README.md && git commit -qm Document"
 

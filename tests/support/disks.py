@@ -1,10 +1,10 @@
 """A project on a small file system of its own, which a test can fill."""
 
 import os
-import shutil
-import subprocess
 
 import pytest
+
+from support.sandbox import needs_mounts
 
 OWN_MOUNTS = ["unshare", "--mount"] if os.geteuid() == 0 else ["unshare", "--map-root-user", "--mount"]
 PRELUDE = """
@@ -17,8 +17,7 @@ fill() { cat /dev/zero >>filler 2>/dev/null; }
 
 def on_own_disk(project, script, direct):
     """Run a script in a project that is a small file system of its own. Returns its lines of output."""
-    if not shutil.which("unshare") or subprocess.run([*OWN_MOUNTS, "true"], capture_output=True).returncode:
-        pytest.skip("needs a mount namespace of its own")
+    needs_mounts(OWN_MOUNTS)
     done = project.execute([*OWN_MOUNTS, "bash", "-c", PRELUDE + script], WAYPOST_DIRECT=direct)
     if done.returncode == 77:
         pytest.skip("cannot mount a tmpfs")

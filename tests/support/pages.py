@@ -9,6 +9,10 @@ BLOCK = re.compile(r"^```(bash|python)\n(.*?)^```\n(?:```text\n(.*?)^```\n)?", r
 INTERPRETERS = {"bash": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 
 
+def bash_blocks(text):
+    return [code for language, code, _ in BLOCK.findall(text) if language == "bash"]
+
+
 def follow(project, page, between=lambda: None):
     blocks = BLOCK.findall((CHECKOUT / "docs" / page).read_text())
     assert blocks

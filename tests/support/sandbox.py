@@ -28,6 +28,6 @@ UNSHARE = ["unshare", "--user", "--map-current-user", "--keep-caps", "--mount"]
 READ_ONLY = 'mount --bind "$0" "$0"; mount -o remount,bind,ro "$0"; exec "$@"'
 
 
-def needs_mounts():
-    if not shutil.which("unshare") or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
+def needs_mounts(unshare=UNSHARE):
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
         pytest.skip("mount namespaces are not available")

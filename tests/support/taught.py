@@ -3,12 +3,13 @@
 import re
 
 from support.harness import CHECKOUT
+from support.pages import bash_blocks
 
 SKILL = CHECKOUT / "client/waypost/client/hosts/skill.md"
 
 
 def _blocks(path):
-    return re.findall(r"^```bash\n(.*?)\n```", path.read_text(), re.M | re.S)
+    return [block.removesuffix("\n") for block in bash_blocks(path.read_text())]
 
 
 def example_blocks(name):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from waypost.dropins.claude_lib.formats.state_file import kind_of, lines, records, values_of
+from waypost.dropins.claude_lib.formats.state_file import assignments, kind_of, lines, values_of
 
 PIECES = [*"\"'\\$`\n\r\t ;#()[]{}!=*~aé\x01\x7f", "$(id)", "$'", "export V9=", "\n# waypost 1 00000000\n"]
 TEXTS = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8", min_codepoint=1)).map("".join)
@@ -19,7 +19,7 @@ def parsed(content):
 
 @given(st.dictionaries(NAMES, TEXTS | st.lists(TEXTS, max_size=3)))
 def test_what_is_written_reads_back_and_counts_as_safe(values):
-    found = list(lines(records(values).encode()))
+    found = list(lines(assignments(values).encode()))
     assert values_of(found) == values
     assert all(line.safe for line in found)
 
@@ -27,7 +27,7 @@ def test_what_is_written_reads_back_and_counts_as_safe(values):
 @settings(max_examples=15)
 @given(st.lists(TEXTS, min_size=10, max_size=30))
 def test_bash_reads_what_is_written(texts):
-    script = records({f"V{number}": text for number, text in enumerate(texts)})
+    script = assignments({f"V{number}": text for number, text in enumerate(texts)})
     script += "printf '%s\\0'" + "".join(f' "$V{number}"' for number in range(len(texts)))
     printed = subprocess.run(["bash", "-eu"], input=script.encode(), capture_output=True, check=True).stdout
     assert printed.decode().split("\0")[:-1] == texts

@@ -21,7 +21,7 @@ _ALLOW = "--allow lets the commands that only touch workflow state run with no p
 def find_hosts(local: Local) -> Output:
     found = list(host_statuses(local.cli))
     table = rows((each.detail, f"run: {each.run}" if each.run else "nothing to run") for each in found)
-    none = f"no agent host was found; name one: waypost setup {'|'.join(INSTALLERS)}\n"
+    none = f"no agent host was found; run `waypost setup HOST` with one of {', '.join(INSTALLERS)}\n"
     return Output(f"{table or none}{_ALLOW}; --user sets up all your projects.\n", data={"hosts": found})
 
 

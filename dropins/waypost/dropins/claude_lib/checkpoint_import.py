@@ -70,10 +70,10 @@ def _phases(fields: schema.Fields, at: float) -> list[Phase]:
     """The phases of each wave depend on the wave before it. Without waves, the phases run one by one."""
     execution = section(fields, "wave_execution")
     structure, results = section(execution, "wave_structure"), section(execution, "wave_results")
-    numbers = sorted(structure, key=lambda number: schema.whole(number, "a wave's number"))
+    numbers = sorted(structure, key=lambda number: schema.as_count(number, "a wave's number"))
     waves = [(_names(structure[number]), section(results, number)) for number in numbers]
     done = _names(fields.get("completed_phases"))
-    total = schema.whole(fields.get("total_phases"), "total_phases")
+    total = schema.as_count(fields.get("total_phases"), "total_phases")
     placed = {name for names, _ in waves for name in names}
     if max(total, len(placed), len(done)) > _MAX_PHASES:
         raise TooLarge(f"it has more than {_MAX_PHASES} phases", hint="check total_phases")
@@ -95,7 +95,7 @@ def _phases(fields: schema.Fields, at: float) -> list[Phase]:
             status = "done" if name in done else _WAVE_STATUSES.get(bare(result.get("status")), "pending")
             phases[name] = Phase(name, before, status=status)
             if status == "done" and result.get("duration_ms"):
-                took_s = schema.whole(result["duration_ms"], "duration_ms") / 1000
+                took_s = schema.as_count(result["duration_ms"], "duration_ms") / 1000
                 phases[name].started_at, phases[name].ended_at = at - took_s, at
         before = new or before
     return list(phases.values())
@@ -117,7 +117,7 @@ def _counters(fields: schema.Fields) -> list[Change]:
         for key, count in section(fields, "replan_phase_counts").items()
     }
     return [
-        Change("set", COUNTERS, name, schema.whole(count, name)) for name, count in counts.items() if count
+        Change("set", COUNTERS, name, schema.as_count(count, name)) for name, count in counts.items() if count
     ]
 
 

@@ -45,7 +45,7 @@ def add(call: Call, workflow: Workflow, entry: Entry, key: str) -> None:
     changes, error = new_error(call, workflow, request)
     error.at = min(max(parse_time(entry.get("timestamp")) or call.now, 0), call.now)
     if status_of(entry) == RESOLVED:
-        _resolve_changes(call, error, entry)
+        _resolve_changes(call, error, entry)  # This alters `error`, which `changes` stores.
     call.record(workflow, [*changes, Change("set", LINKS, key, error.id)])
 
 

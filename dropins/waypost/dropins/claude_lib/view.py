@@ -24,9 +24,9 @@ from waypost.daemon.store.files import inside
 from waypost.dropins.claude_lib.formats.state_file import (
     Line,
     Value,
+    assignments,
     lines,
     path_of,
-    records,
     shell_value,
     values_of,
 )
@@ -195,7 +195,7 @@ class View(msgspec.Struct):
                 if change.space == VARS:
                     value = journal.entry(self.workflow_id, VARS, change.key, default=UNSET)
                     values[change.key] = None if value is UNSET else shell_value(change.key, value, arrays)
-        return records(values).encode()
+        return assignments(values).encode()
 
     def _repairs(self, edited: _EditedFile, content: bytes, revision: int) -> tuple[bytes, list[Line]]:
         """What to append, and the lines to blank once that is done."""
@@ -216,7 +216,7 @@ class View(msgspec.Struct):
             kept[line.start : line.end] = _blanked(text)
             if not line.values:
                 addition.append(b"# not read: %b\n" % text.replace(b"\0", b"").strip().replace(b"\n", b" "))
-        addition.append(records(changes).encode())
+        addition.append(assignments(changes).encode())
         return _seal(b"".join(addition), revision, crc32(kept) ^ bool(late)), unsafe
 
     def _blank(self, unsafe: list[Line], content: bytes) -> None:

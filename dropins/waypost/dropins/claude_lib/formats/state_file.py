@@ -212,7 +212,7 @@ def shell_value(name: str, value: Any, arrays: Collection[str]) -> Value:
     return None if steers_shell(name) or "\0" in "".join(shown) else shown
 
 
-def records(values: Mapping[str, Value]) -> str:
+def assignments(values: Mapping[str, Value]) -> str:
     texts = {name: value for name, value in values.items() if isinstance(value, str)}
     others = [
         f"unset {name}\n" if value is None else f"{name}=({' '.join(map(quote, value))})\n"

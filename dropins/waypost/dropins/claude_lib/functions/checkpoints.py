@@ -17,18 +17,12 @@ from waypost.daemon.features.resume.rules import reasons_against
 from waypost.daemon.store.files import inside
 from waypost.dropins.claude_lib.functions import schema
 from waypost.dropins.claude_lib.functions.block import Block, library_function, line, required
-from waypost.dropins.claude_lib.functions.documents import (
-    Document,
-    json_object,
-    json_value,
-    pretty,
-    read_document,
-)
+from waypost.dropins.claude_lib.functions.documents import Document, json_object, json_value, read_document
 from waypost.dropins.claude_lib.functions.machine import section
-from waypost.dropins.claude_lib.functions.state import current, is_foreign
+from waypost.dropins.claude_lib.functions.state import is_foreign, state_file_workflow
 from waypost.protocol.bounds import as_name
 from waypost.protocol.errors import Refused, UsageError
-from waypost.protocol.formats.text import bare, parse_time, printable, timestamp
+from waypost.protocol.formats.text import bare, indented_json, parse_time, printable, timestamp
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.checkpoint import PlanFile, SaveCheckpoint
 from waypost.protocol.messages.claudelib import FileCopy, Returned
@@ -56,6 +50,12 @@ def _unused_name(block: Block, folder: str, *parts: str) -> str:
     )
 
 
+def _write_new(block: Block, path: str, fields: schema.Fields) -> Returned:
+    """Write a checkpoint at a path within the project, and print its full path."""
+    block.write(f"{block.call.checkout}/{path}", indented_json(fields).encode())
+    return line(f"{block.project_dir}/{path}")
+
+
 def _plan_in(fields: schema.Fields) -> str:
     path = fields.get("plan_path")
     return path if isinstance(path, str) else ""
@@ -67,7 +67,7 @@ def _digest(plan: FileCopy) -> str:
 
 def _save_in_workflow(block: Block, name: str, fields: schema.Fields) -> None:
     """Save a Waypost checkpoint too, so that `waypost checkpoint restore` can go back to this moment."""
-    workflow = current(block)
+    workflow = state_file_workflow(block)
     if workflow is not None and workflow.status == "in_progress":
         request = SaveCheckpoint(workflow=workflow.id, name=as_name(name))
         if "tests_passing" in fields["workflow_state"]:
@@ -80,12 +80,11 @@ def save_checkpoint(block: Block, kind: str, project: str, content: str, *_: str
     required(type=kind, project=project)
     state = json_object(content, "the state")
     name = _unused_name(block, _FOLDER, kind, project)
-    fields = schema.fresh(name, kind, project, state, timestamp(block.call.now))
+    fields = schema.new_checkpoint(name, kind, project, state, timestamp(block.call.now))
     if _plan_in(state) and (plan := block.read(_plan_in(state))):
         fields |= {"plan_modification_time": int(plan.modified_at), "plan_sha256": _digest(plan)}
-    block.write(f"{block.call.checkout}/{_FOLDER}/{name}.json", pretty(fields))
     _save_in_workflow(block, name, fields)
-    return line(f"{block.project_dir}/{_FOLDER}/{name}.json")
+    return _write_new(block, f"{_FOLDER}/{name}.json", fields)
 
 
 @library_function("PLAN OPERATION [JSON]")
@@ -103,8 +102,7 @@ def save_parallel_operation_checkpoint(
         "operations": json_value(content or "[]", "the list of operations"),
         "status": "pre_execution",
     }
-    block.write(f"{block.call.checkout}/{folder}/{name}.json", pretty(fields))
-    return line(f"{block.project_dir}/{folder}/{name}.json")
+    return _write_new(block, f"{folder}/{name}.json", fields)
 
 
 def _by_age(block: Block, prefix: str) -> list[str]:
@@ -231,7 +229,7 @@ def checkpoint_increment_replan(block: Block, path: str, phase: str, reason: str
         raise UsageError(f"the phase {phase[:50]!r} is not a number", hint="pass the phase's number")
     document = read_document(block, path)
     fields, key = document.fields, f"phase_{phase}"
-    done = schema.whole(section(fields, "replan_phase_counts").get(key), key)
+    done = schema.as_count(section(fields, "replan_phase_counts").get(key), key)
     if done >= (limit := limit_of(counter_name("replan", phase), block.call.settings)):
         raise Refused(
             f"the limit on replans of phase {phase} is reached ({done} of {limit})",
@@ -241,7 +239,7 @@ def checkpoint_increment_replan(block: Block, path: str, phase: str, reason: str
     number = float(phase) if "." in phase else int(phase)
     entry = {"phase": number, "timestamp": timestamp(block.call.now), "reason": reason}
     changes = {
-        ("replanning_count",): schema.whole(fields.get("replanning_count"), "replanning_count") + 1,
+        ("replanning_count",): schema.as_count(fields.get("replanning_count"), "replanning_count") + 1,
         ("last_replan_reason",): reason,
         ("replan_phase_counts", key): done + 1,
         ("replan_history",): [*(history if isinstance(history, list) else []), entry],
@@ -293,9 +291,9 @@ def check_safe_resume_conditions(block: Block, path: str, *_: str) -> Returned:
 
 @library_function("[FILE]")
 def get_skip_reason(block: Block, path: str = "", *_: str) -> Returned:
+    if not path:
+        return line("Checkpoint file not provided")
     try:
-        return line(
-            _first_reason(block, path) or "All conditions met" if path else "Checkpoint file not provided"
-        )
+        return line(_first_reason(block, path) or "All conditions met")
     except UsageError as error:
         return line(printable(str(error)))

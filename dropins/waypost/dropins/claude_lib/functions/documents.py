@@ -8,7 +8,6 @@ from waypost.dropins.claude_lib.functions.block import Block, required
 from waypost.protocol.bounds import check_value
 from waypost.protocol.errors import UsageError
 from waypost.protocol.formats import jsonedit
-from waypost.protocol.formats.text import indented_json
 
 
 class Document(msgspec.Struct):
@@ -46,7 +45,3 @@ def read_document(block: Block, path: str) -> Document:
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text", hint="save it as UTF-8") from None
     return Document(text, json_object(text, path))
-
-
-def pretty(value: Any) -> bytes:
-    return indented_json(value).encode()

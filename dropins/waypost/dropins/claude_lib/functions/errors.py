@@ -116,14 +116,8 @@ def log_command_error(block: Block, *args: str) -> Returned:
 
 @library_function("[MESSAGE] [JSON]")
 def log_early_error(block: Block, message: str = "", context: str = "", *_: str) -> Returned:
-    _log(
-        block,
-        _caller_fields(block),
-        "initialization_error",
-        message,
-        "early_initialization",
-        _context(context),
-    )
+    about = _caller_fields(block)
+    _log(block, about, "initialization_error", message, "early_initialization", _context(context))
     return Returned()
 
 

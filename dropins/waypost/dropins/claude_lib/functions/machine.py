@@ -8,10 +8,10 @@ from waypost.daemon.engine.call import check_unfinished
 from waypost.daemon.engine.workflow_setup import machine_of, requirements_of
 from waypost.daemon.features.machine.handlers import transition
 from waypost.dropins.claude_lib import view
-from waypost.dropins.claude_lib.formats.state_file import records
+from waypost.dropins.claude_lib.formats.state_file import assignments
 from waypost.dropins.claude_lib.functions.block import Block, library_function, required
-from waypost.dropins.claude_lib.functions.documents import json_value, pretty, read_document
-from waypost.dropins.claude_lib.functions.state import current, load_workflow
+from waypost.dropins.claude_lib.functions.documents import json_value, read_document
+from waypost.dropins.claude_lib.functions.state import load_workflow, state_file_workflow
 from waypost.dropins.claude_lib.position import (
     STATE,
     TRANSITIONS,
@@ -23,7 +23,7 @@ from waypost.dropins.claude_lib.position import (
 )
 from waypost.protocol.bounds import MAX_LABEL_CHARS
 from waypost.protocol.errors import UsageError
-from waypost.protocol.formats.text import bare, printable
+from waypost.protocol.formats.text import bare, indented_json, printable
 from waypost.protocol.journal import VARS, Change, Workflow
 from waypost.protocol.messages.claudelib import Returned
 from waypost.protocol.messages.limit import LimitReached
@@ -34,7 +34,7 @@ _INITIAL = next(iter(TRANSITIONS))
 
 def _workflow(block: Block) -> Workflow | None:
     workflow_id = block.variable("WORKFLOW_ID")
-    return current(block) or (load_workflow(block, workflow_id) if workflow_id else None)
+    return state_file_workflow(block) or (load_workflow(block, workflow_id) if workflow_id else None)
 
 
 def _variables(block: Block, workflow: Workflow) -> Callable[[str], Any]:
@@ -84,7 +84,7 @@ def sm_init(
     }
     _place(block, machine, values, description)
     return Returned(
-        records(values | {"COMMAND_NAME": command}),
+        assignments(values | {"COMMAND_NAME": command}),
         f"State machine initialized: scope={scope}, terminal={machine.goal}\n",
     )
 
@@ -124,14 +124,14 @@ def sm_transition(block: Block, target: str, reason: str = "", *_: str) -> Retur
         problem = UsageError(f"Invalid transition: {error}", hint=error.hint)
         return refuse(block, problem, {"current_state": state, "target_state": target})
     said = f"State transition: {target}" if moved else f"Already in state '{target}' (idempotent)"
-    return Returned(records(_position(block, block.call.named(workflow.id))), said + "\n")
+    return Returned(assignments(_position(block, block.call.named(workflow.id))), said + "\n")
 
 
 @library_function("")
 def sm_refresh(block: Block, *_: str) -> Returned:
     """Print the position's variables. The functions that only report the position call this first."""
     workflow = _workflow(block)
-    return Returned(records(_position(block, workflow)) if workflow else "")
+    return Returned(assignments(_position(block, workflow)) if workflow else "")
 
 
 def saved_machine(
@@ -168,7 +168,7 @@ def sm_save(
     block: Block, path: str, state: str, scope: str, description: str, command: str, *done: str
 ) -> Returned:
     required(file=path)
-    block.write(path, pretty(saved_machine(state, list(done), scope, description, command)))
+    block.write(path, indented_json(saved_machine(state, list(done), scope, description, command)).encode())
     return Returned(stderr=f"State machine saved: {printable(path)}\n")
 
 
@@ -192,6 +192,6 @@ def sm_load(block: Block, path: str, *_: str) -> Returned:
     values = _machine_variables(machine, state, completed) | {"WORKFLOW_DESCRIPTION": description}
     _place(block, machine, values, description)
     return Returned(
-        records(values | {"COMMAND_NAME": bare(config.get("command") or "")}),
+        assignments(values | {"COMMAND_NAME": bare(config.get("command") or "")}),
         f"State machine loaded: current={state}, scope={machine.scope}\n",
     )

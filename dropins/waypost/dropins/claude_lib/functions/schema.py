@@ -62,7 +62,7 @@ def _metadata(fields: Fields) -> Fields:
     return {name: fields.get(name) for name in ("checkpoint_id", "project_name", "created_at", "updated_at")}
 
 
-def fresh(checkpoint_id: str, kind: str, project: str, state: Fields, now: str) -> Fields:
+def new_checkpoint(checkpoint_id: str, kind: str, project: str, state: Fields, now: str) -> Fields:
     head = {
         "schema_version": NEWEST,
         "checkpoint_id": checkpoint_id,
@@ -143,7 +143,7 @@ def status_of(fields: Fields) -> str:
     return bare(fields.get("status") or "unknown").strip().lower()
 
 
-def whole(value: Any, name: str) -> int:
+def as_count(value: Any, name: str) -> int:
     """Read a count, which checkpoint_set_field may have stored as text."""
     if not re.fullmatch(r"[0-9]{1,15}(\.0)?", text := bare(value or 0).strip()):
         raise UsageError(f"{name} is not a whole number: {text[:50]}", hint="correct it in the checkpoint")

@@ -10,10 +10,10 @@ from waypost.dropins.claude_lib import view
 from waypost.dropins.claude_lib.formats.state_file import (
     FOLDER,
     Value,
+    assignments,
     id_in,
     kind_of,
     path_of,
-    records,
     shell_value,
 )
 from waypost.dropins.claude_lib.functions.block import Block, library_function, line, required
@@ -94,7 +94,7 @@ def load_workflow(block: Block, workflow_id: str) -> Workflow | None:
     return workflow
 
 
-def current(block: Block) -> Workflow | None:
+def state_file_workflow(block: Block) -> Workflow | None:
     """The workflow that $STATE_FILE belongs to. None when that is unset, or some other file."""
     folder, name = os.path.split(block.absolute(block.variable("STATE_FILE")))
     workflow_id = id_in(name)
@@ -150,8 +150,7 @@ def init_workflow_state(block: Block, workflow_id: str, *_: str) -> Returned:
         _start_over(block, workflow)
     else:
         workflow, overlaps = _start(block, workflow_id)
-    shown = view.created_view(block.call, workflow)
-    shown.empty_first = True
+    view.created_view(block.call, workflow).empty_first = True
     warnings = (
         f"{each.id} is also yours and unfinished, so later blocks will be refused; "
         f"if nobody is running it: waypost finish --abandon -w {each.id}"
@@ -183,16 +182,12 @@ def _own(block: Block, prefix: str, *, by_prefix: bool) -> Workflow:
     return load_workflow(block, workflow.id) or workflow
 
 
-def _matches(workflow: Workflow, prefix: str) -> bool:
-    return workflow.kind == prefix or workflow.id.startswith(f"{prefix}_")
-
-
 def _named(block: Block, prefix: str) -> Workflow | None:
     """The workflow in WAYPOST_WORKFLOW, if that is set."""
     if block.request.workflow is None:
         return None
     workflow = block.call.named(block.request.workflow)
-    if not _matches(workflow, prefix):
+    if workflow.kind != prefix and not workflow.id.startswith(f"{prefix}_"):
         raise UsageError(
             f"WAYPOST_WORKFLOW names {workflow.id}, which is no {prefix[:128]!r} workflow",
             hint="unset it, or set it to the right id",
@@ -203,8 +198,7 @@ def _named(block: Block, prefix: str) -> Workflow | None:
 @library_function("PREFIX")
 def discover_latest_state_file(block: Block, prefix: str, *_: str) -> Returned:
     required(prefix=prefix)
-    workflow = _own(block, prefix, by_prefix=True)
-    return _for_sourcing(block, workflow)
+    return _for_sourcing(block, _own(block, prefix, by_prefix=True))
 
 
 @library_function("FILE")
@@ -236,9 +230,9 @@ def _append(block: Block, values: dict[str, Value], warnings: list[str]) -> Retu
         check_key(key)
         if shell_value(key, value, ()) is None:
             warnings.append(f"{key} steers the shell, so it is left out of the state file")
-    workflow = current(block)
+    workflow = state_file_workflow(block)
     if workflow is None:
-        return Returned(records(values), notes(*warnings))
+        return Returned(assignments(values), notes(*warnings))
     if values:
         block.call.record(check_unfinished(workflow), view.variable_changes(values))
     return Returned(stderr=notes(*warnings))

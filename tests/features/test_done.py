@@ -11,6 +11,7 @@ from waypost.protocol.messages.error import ListErrors, LogError
 from waypost.protocol.messages.limit import RecordTests
 from waypost.protocol.messages.machine import Transition
 from waypost.protocol.messages.phase import AddPhase, CompletePhase, FailPhase, SkipPhase, StartPhase
+from waypost.protocol.messages.question import Ask
 
 
 def problems(client, **fields):
@@ -44,6 +45,37 @@ def test_force_is_recorded_and_shown(client, direct):
     client.finish(force=True, reason="flaky")
     assert client.history(workflow=workflow).events[-1].note == "forced past: the tests are failing; flaky"
     assert "forced\tthe tests are failing" in direct.ok("status", "-w", workflow)
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("finish --force", "forced"),
+        ("transition complete --force; waypost finish", "forced"),
+        ("transition complete --force; waypost start build", "forced"),
+        ("transition complete --force; waypost finish --failed", "failed"),
+        ("limit tests pass; waypost finish --force", "completed"),
+    ],
+)
+def test_list_tells_a_forced_end_from_a_clean_one(client, direct, line, shown):
+    client.start("build", scope="research-only")
+    client.call(Transition("research"))
+    client.call(RecordTests("fail"))
+    direct.shell(f"waypost {line}", WAYPOST_SESSION="tester")
+    assert direct.ok("list", "--all").split("\t")[2] == shown
+
+
+@pytest.mark.parametrize("way", ["answer", "resolve"])
+def test_a_fatal_error_holds_back_the_end_until_it_is_settled(client, direct, way):
+    client.start("build")
+    client.call(Ask(text="Any wishes?"))
+    client.call(LogError(message="write: No space left on device"))
+    with pytest.raises(NotDone, match=r"a fatal error \(1\) awaits") as refusal:
+        client.finish()
+    (obstacle,) = refusal.value.details["obstacles"]
+    settling = f"waypost answer {obstacle['name']} continue && {obstacle['command']}"
+    assert direct.shell(settling if way == "answer" else obstacle["skip"]).returncode == 0
+    assert client.finish().status == "completed"
 
 
 def test_a_forced_move_to_the_last_state_waives_only_what_stood_in_its_way(client):
@@ -187,7 +219,9 @@ def test_rpc_is_asked_for_the_content_only_when_it_decides(served):
     assert served.rpc("workflow.finish")["error"]["data"]["kind"] == "not_done"
     served.rpc("check.record", name="lint", exit_code=0, content="tree1")
     assert list(served.rpc("workflow.finish")["error"]["data"]["details"]["files"]) == ["*"]
-    assert served.rpc("workflow.finish", contents={"*": "tree2"})["error"]["data"]["kind"] == "not_done"
+    assert "files have changed" in served.rpc("workflow.finish", contents={"*": "tree2"})["error"]["message"]
+    commit_once(served)
+    assert "another kind of digest" in served.error("finish")["error"]
     assert served.rpc("workflow.finish", contents={"*": "tree1"})["result"]["status"] == "completed"
 
 

@@ -8,6 +8,7 @@ from waypost.protocol.messages.checkpoint import ForkCheckpoint, RestoreCheckpoi
 from waypost.protocol.messages.error import ListErrors, LogError, ResolveErrors
 from waypost.protocol.messages.inbox import ListInbox
 from waypost.protocol.messages.limit import Debug, LimitReached, RecordTests, Replan, ResetCounter
+from waypost.protocol.messages.machine import Attach, Transition
 from waypost.protocol.messages.phase import AddPhase, FailPhase, ListPhases, StartPhase
 from waypost.protocol.messages.question import (
     AlreadyAnswered,
@@ -174,6 +175,19 @@ def test_a_person_can_skip_a_phase_that_an_agent_holds(send):
     (question,) = waiting(send)
     send(Answer, id=question.id, text="skip", owner="")
     assert (send(ListPhases).phases[0].status, waiting(send)) == ("skipped", [])
+
+
+@pytest.mark.parametrize(
+    ("moves", "expected"),
+    [("implement", "plan"), ("implement test", "plan"), ("research", "research")],
+)
+def test_the_answer_replan_goes_back_to_plan_from_any_state_after_it(send, moves, expected):
+    send(Attach, scope="full-implementation")
+    for state in moves.split():
+        send(Transition, state=state)
+    send(RecordTests, verdict="fail")
+    send(Answer, id=send(RecordTests, verdict="fail").escalation.question, text="replan")
+    assert send(Status).state == expected
 
 
 def test_a_choice_that_is_refused_leaves_its_question_open(send):

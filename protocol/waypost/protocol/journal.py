@@ -52,6 +52,7 @@ class Workflow(msgspec.Struct):
     parent: str | None = None  # The workflow that it is nested in.
     pin: str | None = None  # The pin under which its owner started it or took it over.
     holder: str | None = None  # The holder of its own run, or of the run that it was started in.
+    was_forced: bool = False  # It was completed although something stood in the way.
     interrupted: bool = False  # Its run has died. Like `stale`, this is worked out when it is shown.
     conversation_ended: bool = False  # Its owner's host has said so. This too is worked out when it is shown.
 

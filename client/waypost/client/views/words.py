@@ -14,7 +14,7 @@ _STYLES = {
     **dict.fromkeys(("completed", "done", "succeeded"), "green"),
     **dict.fromkeys(("in_progress", "claimed", "running"), "cyan"),
     **dict.fromkeys(("failed", "error", "permanent", "fatal"), "red"),
-    **dict.fromkeys(("stale", "interrupted", "retry", "transient"), "yellow"),
+    **dict.fromkeys(("stale", "interrupted", "forced", "retry", "transient"), "yellow"),
     **dict.fromkeys(("abandoned", "pending", "skipped"), "dim"),
     **dict.fromkeys(("checkpoint", "restore"), "magenta"),
 }

@@ -68,6 +68,8 @@ def standing(workflow: Workflow) -> str:
         return "interrupted"
     if workflow.stale:
         return "stale"
+    if workflow.was_forced and workflow.status == "completed":
+        return "forced"
     return "conversation_ended" if workflow.conversation_ended else workflow.status
 
 

@@ -40,7 +40,7 @@ class ContentNeeded(Refused):
 class Obstacle(msgspec.Struct):
     """One reason why the work is not done. `command` works on it; `skip`, if there is one, drops it."""
 
-    kind: str  # phase, tests, check or approval.
+    kind: str  # error, phase, tests, check or approval.
     name: str
     problem: str
     command: str

@@ -156,10 +156,9 @@ def phases_on_entry(machine: Machine, state: str, ahead: list[str]) -> tuple[lis
 
 
 def can_replan(machine: Machine, state: str) -> bool:
-    """Whether the machine leads from this state back to `plan`, directly or by way of `debug`."""
-    allowed = machine.transitions[state]
-    leads_there = PLAN in allowed or (DEBUG in allowed and PLAN in machine.transitions[DEBUG])
-    return leads_there and state != PLAN and state in _reached([PLAN], machine.transitions)
+    """Whether this state comes after `plan`, and the machine has some way from it back there."""
+    table = machine.transitions
+    return state != PLAN and PLAN in _reached([state], table) and state in _reached([PLAN], table)
 
 
 def chosen(scope: str | None, own: Machine | None) -> Machine:

@@ -67,7 +67,9 @@ def _unmet(
             others = sorted({run.phase for run in every_run if run.name == name and run.phase})
             last = own or max(runs, key=lambda run: run.at, default=None)
             command = suggested_check(call, workflow, name, last.phase if last else None, last)
-            yield Obstacle("check", name, rules.check_problem(name, own, runs, others), command)
+            yield Obstacle(
+                "check", name, rules.check_problem(name, own, runs, others, contents or {}), command
+            )
 
 
 def _unapproved(

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from waypost.protocol.formats.text import printable, some
 from waypost.protocol.messages.check import CheckedFiles, CheckRun, Obstacle
 from waypost.protocol.messages.phase import Phase
+from waypost.protocol.messages.question import Question
+from waypost.protocol.request import Digests
 
 
 def run_key(name: str, phase: str | None, checkout: str) -> str:
@@ -32,6 +34,17 @@ def check_command(
     if last or declared:
         words.append(f"--in={files.cwd}")
     return shlex.join([*words, *(f"--input={each}" for each in files.inputs), "--", *command])
+
+
+def error_obstacle(question: Question) -> Obstacle:
+    errors = [str(each) for each in question.errors]
+    return Obstacle(
+        "error",
+        question.id,
+        f"a fatal error ({some(errors)}) awaits a person's answer",
+        f"waypost wait --answer {question.id}",
+        f"waypost error resolve {' '.join(errors)} -w {question.workflow}",
+    )
 
 
 def phase_obstacle(workflow_id: str, phase: Phase, owner: str) -> Obstacle:
@@ -64,7 +77,14 @@ def tests_obstacle(workflow_id: str, phase: str | None, command: str | None) -> 
     return Obstacle("tests", phase or "", f"the tests{of_phase} are failing", command)
 
 
-def check_problem(name: str, own: CheckRun | None, elsewhere: list[CheckRun], other_phases: list[str]) -> str:
+def _is_own_digest(digest: str) -> bool:
+    """Whether it can be from Waypost's own clients, which send SHA-256. A caller of the socket chooses."""
+    return len(digest) == 64
+
+
+def check_problem(
+    name: str, own: CheckRun | None, elsewhere: list[CheckRun], other_phases: list[str], contents: Digests
+) -> str:
     """`own` is the run that decides in the caller's checkout, and `elsewhere` has those of the others."""
     if own is None and elsewhere:
         problem = "has not passed on this checkout's files"
@@ -74,6 +94,8 @@ def check_problem(name: str, own: CheckRun | None, elsewhere: list[CheckRun], ot
         problem = f"failed with status {own.exit_code}"
     elif own.result == "void":
         problem = "ran while the files were being changed"
+    elif (now := contents.get(own.files.key)) and _is_own_digest(now) != _is_own_digest(own.content):
+        problem = "passed, but with another kind of digest, so the files cannot be compared"
     else:
         problem = "passed, but the files have changed since"
     return f"the check {name} {problem}"

@@ -28,7 +28,7 @@ def effects_of(question: Question, phase_status: str | None) -> dict[str, Effect
     if question.cause == "limit":
         if question.subject.partition(":")[0] == "tests":
             effects["replan"] = Effect(
-                "count a replan, and go back to planning",
+                "count a replan, and go back to `plan` if the machine leads there",
                 [Replan(phase=question.phase, reason=reason), ReturnToPlan(reason=reason)],
             )
         effects["continue"] = Effect(

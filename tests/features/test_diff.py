@@ -49,6 +49,13 @@ def test_a_value_that_came_back_is_no_difference(client, plan):
     assert lines(plan, "1", "3") == []
 
 
+def test_an_append_is_a_difference_in_either_direction(client, plan):
+    client.write(set={"FILES": ["a"]})
+    client.write(append={"FILES": ["b"]})
+    assert lines(plan, "2", "3") == [["changed", "FILES", '["a"]', '["a","b"]']]
+    assert lines(plan, "3", "2") == [["changed", "FILES", '["a","b"]', '["a"]']]
+
+
 def test_true_differs_from_one_and_null_from_missing(client, plan):
     client.write(set={"N": True, "NOTHING": None})
     assert plan.json("diff", "1")["differences"] == [

@@ -214,19 +214,13 @@ def test_direct_mode_loads_no_event_loop_and_starts_nothing(direct):
     assert not has_daemon(direct.root)
 
 
-def test_what_msgspec_seldom_needs_is_loaded_when_it_is_first_used(project):
-    script = """if True:
-        import sys, waypost.client.loading as loading
-        loading.speed_up_imports()
-        import msgspec
-        assert not {"msgspec.inspect", "msgspec.toml", "platform", "textwrap"} & set(sys.modules)
-        assert msgspec.json.schema(int) == {"type": "integer"}
-        assert msgspec.toml.decode("a = 1") == {"a": 1}
-        import platform
-        assert platform.__file__
-    """
-    done = project.execute([sys.executable, "-c", script])
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize("command", ["next", "status", "prime"])
+def test_direct_mode_loads_no_feature_that_the_workflow_does_not_use(direct, command):
+    direct.ok("start", "plan", "--scope", "full-implementation")
+    unused = ("checkpoint", "error", "limit", "note", "phase", "proof", "question")
+    loaded = imported_by(direct, BIN / "waypost", command)
+    assert "waypost.daemon.features.advice.adviser" in loaded
+    assert not loaded & {f"waypost.daemon.features.{name}" for name in unused}
 
 
 def test_it_gets_a_session_of_its_own_where_python_cannot_spawn_into_one(project, monkeypatch):

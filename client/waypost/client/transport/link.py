@@ -1,9 +1,8 @@
 """Talking to one daemon over its socket."""
 
-import _socket
 import time
 from contextlib import closing
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from waypost.client.transport.pauses import Pause, Pausing
 from waypost.protocol import address
@@ -11,6 +10,9 @@ from waypost.protocol.errors import NoAnswer, UsageError
 from waypost.protocol.request import Request, max_wait_s
 from waypost.protocol.system.folder import Folder
 from waypost.protocol.wire import decode_result, encode_request
+
+if TYPE_CHECKING:
+    import _socket
 
 R = TypeVar("R")
 _LOCK_RETRY_S = 0.005
@@ -32,7 +34,7 @@ def no_answer() -> NoAnswer:
     )
 
 
-def exchange(sock: _socket.socket, request: Request[R], within_s: float | None = None) -> Pausing[R]:
+def exchange(sock: "_socket.socket", request: Request[R], within_s: float | None = None) -> Pausing[R]:
     """Raises the daemon's error, NoAnswer, or OSError when the daemon has gone away."""
     deadline = time.monotonic() + (within_s or timeout_s() + max_wait_s(request))
 

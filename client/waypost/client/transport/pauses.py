@@ -3,13 +3,14 @@
 `drive` runs them by blocking; the async client runs the same ones on its event loop.
 """
 
-import _socket
-import select
 import time
 from collections.abc import Generator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
+
+if TYPE_CHECKING:
+    import _socket
 
 R = TypeVar("R")
 
@@ -18,7 +19,7 @@ class Pause(msgspec.Struct):
     """Wait this long, or until `sock` is ready if that comes sooner."""
 
     seconds: float
-    sock: _socket.socket | None = None
+    sock: "_socket.socket | None" = None
     writing: bool = False
 
 
@@ -32,6 +33,8 @@ def drive(pausing: Pausing[R]) -> R:
             if pause.sock is None:
                 time.sleep(pause.seconds)
             else:
+                import select  # Direct mode has no socket to wait for.
+
                 poller = select.poll()
                 poller.register(pause.sock, select.POLLOUT if pause.writing else select.POLLIN)
                 poller.poll(min(pause.seconds, 3600) * 1000)

@@ -1,6 +1,5 @@
 """Getting a request to the engine, once: through the daemon if one answers, else directly."""
 
-import _socket
 import os
 import time
 from contextlib import closing, suppress
@@ -24,6 +23,8 @@ from waypost.protocol.request import Request, max_wait_s
 from waypost.protocol.system.folder import Folder
 
 if TYPE_CHECKING:
+    import _socket
+
     from waypost.client.transport.direct import Direct
 
 R = TypeVar("R")
@@ -103,7 +104,7 @@ class Route:
             if not self._is_direct:
                 self._start_daemon()  # If this call made the store.
 
-    def _over(self, sock: _socket.socket, request: Request[R]) -> Pausing[R]:
+    def _over(self, sock: "_socket.socket", request: Request[R]) -> Pausing[R]:
         is_reusable = False  # Whether the next line from this socket would answer the next request.
         try:
             result = yield from exchange(sock, request)
@@ -118,7 +119,7 @@ class Route:
             else:
                 sock.close()
 
-    def _connection(self) -> Pausing[_socket.socket | None]:
+    def _connection(self) -> "Pausing[_socket.socket | None]":
         """To a daemon of this version or a newer one. An older one is stopped, unless it is a service."""
         with suppress(IndexError):
             return self._idle.pop()

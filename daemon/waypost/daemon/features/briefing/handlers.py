@@ -1,4 +1,4 @@
-"""The handler of `briefing.get`."""
+"""The handler of `briefing.get`. As in `Facts`, a feature is imported only for a workflow that uses it."""
 
 from contextlib import suppress
 from itertools import islice
@@ -7,8 +7,6 @@ from msgspec.structs import asdict
 
 from waypost.daemon.engine.call import Call, handles
 from waypost.daemon.features.advice.facts import Facts
-from waypost.daemon.features.note.records import left_handoffs, newest_notes
-from waypost.daemon.features.phase.rules import HELD
 from waypost.daemon.features.position.collect import positions_here
 from waypost.daemon.features.resume.records import known_reasons, own_before_clear
 from waypost.daemon.features.workflow.standing import standing_of
@@ -16,7 +14,8 @@ from waypost.protocol.errors import AmbiguousWorkflow, NoWorkflow
 from waypost.protocol.identity import parent_of
 from waypost.protocol.journal import NOTES, Workflow
 from waypost.protocol.messages.briefing import Brief, Briefing, HandoffNow, Summary
-from waypost.protocol.messages.note import Handoff
+from waypost.protocol.messages.note import Handoff, Note
+from waypost.protocol.messages.phase import Phase
 from waypost.protocol.messages.question import Question
 from waypost.protocol.system.checkouts import belongs, branch_of, checkout_path
 
@@ -35,6 +34,29 @@ def _as_now(call: Call, handoff: Handoff) -> HandoffNow:
     return compared
 
 
+def _notes(facts: Facts) -> list[Note]:
+    if NOTES not in facts.spaces:
+        return []
+    from waypost.daemon.features.note.records import newest_notes
+
+    return list(islice(newest_notes(facts.call, facts.workflow), _MAX_NOTES))[::-1]
+
+
+def _under_way(phases: list[Phase]) -> list[Phase]:
+    if not phases:
+        return []
+    from waypost.daemon.features.phase.rules import under_way
+
+    return under_way(phases)[:_MAX_PHASES]
+
+
+def _left(call: Call) -> list[HandoffNow]:
+    from waypost.daemon.features.note.records import left_handoffs
+
+    left = sorted(left_handoffs(call), key=lambda each: each.checkout != call.checkout_name)
+    return [_as_now(call, each) for each in left[:_MAX_LEFT]]
+
+
 def _questions(questions: list[Question]) -> list[Question]:
     answered = sorted((each for each in questions if each.answer), key=lambda each: each.answered_at or 0)
     return answered[-1:] + [each for each in questions if each.status == "open"][:_MAX_QUESTIONS]
@@ -43,16 +65,14 @@ def _questions(questions: list[Question]) -> list[Question]:
 def _summary(call: Call, workflow: Workflow, check_resume: bool) -> Summary:
     facts = Facts(call, workflow)
     unsafe, plan_unchecked = known_reasons(facts) if check_resume else (None, False)
-    begun = (each for each in facts.phases if each.status in (*HELD, "interrupted", "failed"))
-    notes = newest_notes(call, workflow) if NOTES in facts.spaces else ()
     return Summary(
         **asdict(standing_of(facts)),
         last_error=max(facts.errors, key=lambda error: (error.resolved_at is None, error.id), default=None),
         unsafe=unsafe,
         plan_unchecked=plan_unchecked,
         handoff=_as_now(call, facts.handoff) if facts.handoff else None,
-        notes=list(islice(notes, _MAX_NOTES))[::-1],
-        under_way=list(islice(begun, _MAX_PHASES)),
+        notes=_notes(facts),
+        under_way=_under_way(facts.phases),
         questions=_questions(facts.questions),
     )
 
@@ -90,8 +110,6 @@ def brief(call: Call, request: Brief) -> Briefing:
 
     yours, others = summed_up(request.yours, others=False), summed_up(request.others, others=True)
     vanished_count = len(lost.workflows) if (lost := call.vanished()) else 0
-    left = left_handoffs(call) if request.others and not yours[1] else []
-    left.sort(key=lambda each: each.checkout != call.checkout_name)
     return Briefing(
         found.id if found else None,
         *yours,
@@ -100,5 +118,5 @@ def brief(call: Call, request: Brief) -> Briefing:
         before_clear=cleared.id if cleared else None,
         parents=[] if yours[1] else _of_parents(call, request),
         positions=positions,
-        left=[_as_now(call, each) for each in left[:_MAX_LEFT]],
+        left=_left(call) if request.others and not yours[1] else [],
     )

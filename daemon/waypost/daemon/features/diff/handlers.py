@@ -1,6 +1,6 @@
 """The handler of `diff.compare`."""
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 from msgspec.json import Encoder
 
 from waypost.daemon.engine.call import Call, handles
@@ -8,7 +8,7 @@ from waypost.daemon.features.checkpoint.handlers import checkpoint_named, checkp
 from waypost.daemon.features.state.handlers import check_revision
 from waypost.protocol.cli.grammar import whole_number
 from waypost.protocol.errors import UsageError
-from waypost.protocol.journal import CHECKPOINTS, HEAD, SERIALS, VARS, Snapshot, Workflow
+from waypost.protocol.journal import CHECKPOINTS, HEAD, SERIALS, VARS, Snapshot, Workflow, replay
 from waypost.protocol.messages.diff import Compare, Difference, Differences
 
 _HEAD_FIELDS = ("status", "state", "owner", "description")
@@ -31,11 +31,22 @@ def _revision(call: Call, workflow: Workflow, point: int | str) -> int:
     return check_revision(workflow, saved or revision)
 
 
-def _contents(call: Call, workflow: Workflow, revision: int) -> Snapshot:
-    snapshot = call.journal.snapshot(workflow.id, revision)
+def _snapshots(call: Call, workflow: Workflow, first: int, second: int) -> tuple[Snapshot, Snapshot]:
+    """Return the workflow at two revisions. The later one is replayed from the earlier."""
+    if first > second:
+        return _snapshots(call, workflow, second, first)[::-1]
+    earlier = call.journal.snapshot(workflow.id, first)
+    later: Snapshot = to_builtins(earlier)  # A deep copy, since a replay appends to lists in place.
+    for event in call.journal.events(workflow.id, after=first):
+        if event.revision > second:
+            break
+        replay(later, event.changes)
+    return earlier, later
+
+
+def _compared(snapshot: Snapshot) -> Snapshot:
     head = {"status": "in_progress"} | snapshot.get(HEAD, {})
-    snapshot[HEAD] = {name: head[name] for name in _HEAD_FIELDS if head.get(name) is not None}
-    return snapshot
+    return snapshot | {HEAD: {name: head[name] for name in _HEAD_FIELDS if head.get(name) is not None}}
 
 
 @handles(Compare)
@@ -43,7 +54,7 @@ def compare(call: Call, request: Compare) -> Differences:
     workflow = call.find(request)
     first = _revision(call, workflow, request.a)
     second = workflow.revision if request.b is None else _revision(call, workflow, request.b)
-    then, now = _contents(call, workflow, first), _contents(call, workflow, second)
+    then, now = map(_compared, _snapshots(call, workflow, first, second))
     differences = []
     for space in (HEAD, VARS, *sorted({*then, *now} - {HEAD, VARS, CHECKPOINTS, SERIALS})):
         before, after = then.get(space, {}), now.get(space, {})

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from waypost.daemon.engine.call import Call, handler_for, handles
-from waypost.daemon.features.phase.handlers import phases_of
+from waypost.daemon.features.advice.facts import Facts
 from waypost.daemon.features.position.collect import positions_everywhere
-from waypost.daemon.features.question.records import open_questions
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.briefing import Brief
 from waypost.protocol.messages.inbox import Inbox, InboxItem, ItemKind, ListInbox
@@ -33,7 +32,8 @@ def _resume_item(call: Call, workflow: Workflow, text: str) -> InboxItem:
 
 def _items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
     """Yield what needs a person in an unfinished workflow, whose `stale` and `interrupted` are filled in."""
-    questions = open_questions(call, workflow)
+    facts = Facts(call, workflow)
+    questions = [each for each in facts.questions if each.status == "open"]
     yield from map(_question_item, questions)
     if workflow.interrupted:
         yield _resume_item(call, workflow, "its run has died")
@@ -42,7 +42,7 @@ def _items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
     if workflow.stale and not (questions or call.journal.tenures.children(workflow.id, unfinished=True)):
         yield _resume_item(call, workflow, "it has gone stale")
     asked_about = {each.phase for each in questions}
-    for phase in phases_of(call, workflow):
+    for phase in facts.phases:
         release = f"waypost phase release {phase.name} -w {workflow.id}"
         if phase.name in asked_about:
             continue

@@ -9,6 +9,7 @@ from waypost.daemon.features.note.records import (
     handoff_of,
     newest_notes,
     note_changes,
+    notes_of,
     record_handoff,
 )
 from waypost.protocol.errors import NoWorkflow
@@ -39,5 +40,6 @@ def hand_off(call: Call, request: HandOff) -> Handoff:
 @handles(ListNotes)
 def list_notes(call: Call, request: ListNotes) -> Notes:
     workflow = call.find(request)
-    matching = (each for each in newest_notes(call, workflow) if request.phase in (None, each.phase))
+    newest = reversed(notes_of(call, workflow)) if request.limit is None else newest_notes(call, workflow)
+    matching = (each for each in newest if request.phase in (None, each.phase))
     return Notes(workflow.id, list(islice(matching, request.limit))[::-1], handoff_of(call, workflow))

@@ -28,6 +28,11 @@ def newest_notes(call: Call, workflow: Workflow) -> Iterator[Note]:
         yield note
 
 
+def notes_of(call: Call, workflow: Workflow) -> list[Note]:
+    """Return all of a workflow's notes, oldest first. For more than a few, `newest_notes` is slower."""
+    return sorted(call.journal.entries(workflow.id, NOTES, Note).values(), key=lambda note: note.id)
+
+
 def note_changes(call: Call, workflow: Workflow, text: str | None, phase: str | None) -> list[Change]:
     """The changes that append a note, the first of which holds it. Without a text there are none."""
     if text is None:

@@ -21,6 +21,11 @@ def having(phases: Iterable[Phase], *statuses: str) -> list[str]:
     return [phase.name for phase in phases if phase.status in statuses]
 
 
+def under_way(phases: Iterable[Phase]) -> list[Phase]:
+    """Those that were begun and have not finished."""
+    return [phase for phase in phases if phase.status in (*HELD, "interrupted", "failed")]
+
+
 def is_held(phase: Phase, now: float) -> bool:
     return phase.status in HELD and now < (phase.expires_at or 0)
 

@@ -6,7 +6,7 @@ from waypost.daemon.engine.call import Call, handler_for, handles
 from waypost.daemon.features.error.handlers import unresolved
 from waypost.daemon.features.inbox.handlers import inbox_of
 from waypost.daemon.features.phase.handlers import phases_of
-from waypost.daemon.features.phase.rules import HELD
+from waypost.daemon.features.phase.rules import under_way
 from waypost.daemon.features.position.collect import positions_everywhere
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages import lock, step
@@ -20,8 +20,7 @@ def _work(call: Call, workflow: Workflow) -> Work:
     phases, errors = phases_of(call, workflow), unresolved(call, workflow)
     for error in errors:
         error.message, error.context = " ".join(error.message.split())[:_MESSAGE_CHARS], {}
-    active = [phase for phase in phases if phase.status in (*HELD, "failed", "interrupted")]
-    return Work(workflow, Counter(phase.status for phase in phases), active, errors)
+    return Work(workflow, Counter(phase.status for phase in phases), under_way(phases), errors)
 
 
 @handles(ShowOverview)

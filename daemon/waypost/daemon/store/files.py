@@ -103,8 +103,8 @@ class Files:
             raise Unavailable(f"{path} is not a plain file", hint="move it away", path=path)
         if found[1] > MAX_FILE_BYTES:
             raise too_large(path, MAX_FILE_BYTES)
-        with open(real, "rb") as file:
-            return file.read()
+        with open(real, "rb", buffering=0) as file:
+            return file.readall()
 
     def write(self, path: str, content: bytes, mode: int | None = None) -> None:
         """A file keeps its mode; `mode` is for a new one. Missing folders are made."""

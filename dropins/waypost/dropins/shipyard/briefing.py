@@ -20,20 +20,22 @@ def for_agent(snapshot: Snapshot, skills: Sequence[str]) -> str:
     """Write the context of the SessionStart hook. Each skill is `NAME=DESCRIPTION`."""
     standing = snapshot.standing
     listed = "".join("- `shipyard:{}` - {}\n".format(*skill.partition("=")[::2]) for skill in skills)
-    text = (
+    # The parts are joined only once, since the state file is among them and may be large.
+    parts = [
         "<EXTREMELY_IMPORTANT>\nShipyard is installed: it plans, builds and ships a project in phases.\n\n"
-        f"**Current State:**\n{_project(standing) if standing else _NO_PROJECT}\n\n"
-        "## Shipyard Skills & Commands\n\n"
+        "**Current State:**\n",
+        *(_project(standing) if standing else [_NO_PROJECT]),
+        "\n\n## Shipyard Skills & Commands\n\n"
         f"**Skills** (load a `shipyard:` skill with the Skill tool whenever it may apply):\n{listed}\n"
         f"**Commands:** {_COMMANDS}{_NEWER_COMMANDS if standing and standing.file == 'STATE.json' else ''}\n"
-        "</EXTREMELY_IMPORTANT>"
+        "</EXTREMELY_IMPORTANT>",
+    ]
+    size = sum(map(len, parts))
+    warning = (
+        f"[SHIPYARD WARNING] Context size {size} chars exceeds threshold {snapshot.warn_above_chars}. "
+        "A lower context_tier in .shipyard/config.json makes it shorter.\n\n"
     )
-    if len(text) <= snapshot.warn_above_chars:
-        return text
-    return (
-        f"[SHIPYARD WARNING] Context size {len(text)} chars exceeds threshold {snapshot.warn_above_chars}. "
-        f"A lower context_tier in .shipyard/config.json makes it shorter.\n\n{text}"
-    )
+    return "".join([warning, *parts] if size > snapshot.warn_above_chars else parts)
 
 
 def for_person(snapshot: Snapshot) -> str:
@@ -56,18 +58,18 @@ def for_person(snapshot: Snapshot) -> str:
     return printable_lines(lines)
 
 
-def _project(standing: Standing) -> str:
+def _project(standing: Standing) -> list[str]:
     sections = [(excerpt.title, excerpt.text) for excerpt in standing.excerpts]
     actions = [_advice(standing)[0]]
     if standing.issues:
         actions.append(f"**Note:** {standing.issues} tracked issue(s). `/shipyard:issues` lists them.")
     if any(actions):
         sections.append(("Recommended Action", "\n".join(filter(None, actions))))
-    return (
-        "## Shipyard Project State Detected\n"
-        + "".join(f"\n**Warning:** {notice}\n" for notice in standing.notices)
-        + "".join(f"\n### {title}\n{text}\n" for title, text in sections)
-    )
+    return [
+        "## Shipyard Project State Detected\n",
+        *(f"\n**Warning:** {notice}\n" for notice in standing.notices),
+        *(part for title, text in sections for part in (f"\n### {title}\n", text, "\n")),
+    ]
 
 
 def _advice(standing: Standing) -> tuple[str, str]:

@@ -9,9 +9,7 @@ from waypost.dropins.gsd.config_file import NAME, ConfigFile
 from waypost.dropins.gsd.formats.config import Config, mend
 from waypost.dropins.gsd.formats.errors import UnreadableConfig
 from waypost.protocol.errors import WaypostError
-from waypost.protocol.messages.gsd import (
-    PLANNING,
-)
+from waypost.protocol.messages.gsd import PLANNING
 from waypost.protocol.messages.state import Finding
 
 

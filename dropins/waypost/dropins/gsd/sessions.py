@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-VARIABLE = "GSD_SESSION_POINTERS"
+POINTERS = "GSD_SESSION_POINTERS"  # Set by the launcher, to the result of `describe`.
 BEFORE_CORE = "GSD_BEFORE_CORE"  # Set by the switch in a release that is older than GSD Core.
 CORE_RULES = "GSD_CORE_RULES"  # Set by the switch in GSD Core.
 CORE_FOLDER, OLDER_FOLDER = "gsd-core", "get-shit-done"

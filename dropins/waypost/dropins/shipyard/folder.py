@@ -10,7 +10,7 @@ from itertools import islice
 from waypost.daemon.store.files import Files
 from waypost.dropins.shipyard.formats import phases, state_json, state_md
 from waypost.dropins.shipyard.formats.state import (
-    Layout,
+    StateFormat,
     Unreadable,
     append_lines,
     is_readable,
@@ -40,7 +40,7 @@ class ShipyardFolder:
                 ".shipyard is a symlink, which is not allowed", hint="rm .shipyard && mkdir .shipyard"
             )
         data = self.read(state_json.NAME)
-        self.layout: Layout = state_json
+        self.layout: StateFormat = state_json
         if data is None:
             data = self.read(state_md.NAME)
             had_json = any(os.path.lexists(self.path(name)) for name in (_BACKUP, _CHECKSUM))
@@ -164,13 +164,13 @@ class ShipyardFolder:
         if self.is_json and not self.read(_HISTORY) and (kept := self._files.kept(self.path(_HISTORY))):
             self._files.write(self.path(_HISTORY), kept)
 
-    def artifacts(self, phase: phases.Number) -> phases.Artifacts:
+    def artifacts(self, phase: phases.Number) -> phases.PhaseFiles:
         folders = self._phase_folders.get(phase, [])
-        return phases.Artifacts(
+        return phases.PhaseFiles(
             self._documents(folders, "plans", "PLAN-"), self._documents(folders, "results", "SUMMARY-")
         )
 
-    def phases_downward(self) -> Iterator[tuple[phases.Number, phases.Artifacts]]:
+    def phases_downward(self) -> Iterator[tuple[phases.Number, phases.PhaseFiles]]:
         """Yield each phase in phases/ with its plans and summaries, the highest first."""
         return ((phase, self.artifacts(phase)) for phase in sorted(self._phase_folders, reverse=True))
 

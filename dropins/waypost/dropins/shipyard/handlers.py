@@ -47,12 +47,11 @@ def _state_excerpt(folder: ShipyardFolder, data: bytes, found: State) -> Excerpt
     if not folder.is_json:
         return Excerpt(folder.layout.NAME, decoded(data).rstrip("\n"))
     lines = (
-        *(
-            f"Phase: {found.phase or 'none'}",
-            f"Status: {found.status or 'unknown'}",
-            f"Position: {found.position or 'none'}",
-        ),
-        *(f"Blocker: {found.blocker or 'none'}", f"Schema: {found.schema or 'none'}"),
+        f"Phase: {found.phase or 'none'}",
+        f"Status: {found.status or 'unknown'}",
+        f"Position: {found.position or 'none'}",
+        f"Blocker: {found.blocker or 'none'}",
+        f"Schema: {found.schema or 'none'}",
     )
     return Excerpt(folder.layout.NAME, "\n".join(map(state.one_line, lines)))
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from waypost.daemon.engine.call import Call
 from waypost.daemon.features.position.collect import read_start
 from waypost.dropins.shipyard.formats import state_json, state_md
-from waypost.dropins.shipyard.formats.state import Layout, Unreadable
+from waypost.dropins.shipyard.formats.state import StateFormat, Unreadable
 from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.shipyard import STATUSES, State
 
 _TOOL = "shipyard"
-_LAYOUTS: tuple[Layout, ...] = (state_json, state_md)
+_LAYOUTS: tuple[StateFormat, ...] = (state_json, state_md)
 _NO_BLOCKER = ("", "none", "null", "n/a", "-")
 
 

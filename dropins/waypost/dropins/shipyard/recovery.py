@@ -37,7 +37,7 @@ def rebuild(folder: ShipyardFolder, checkpoints: Sequence[Checkpoint], at: str) 
     entries = folder.entries_missing_from(base)
     history = [*folder.history(base), *entries]
     earlier = _without_blanks(asdict(folder.layout.parse(good)) if good else state.last_recorded(history))
-    work = phases.progress(folder.phases_downward())
+    work = phases.recovered_state(folder.phases_downward())
     has_work = work.status != "ready"
     is_behind = has_work and phases.number(earlier.get("phase", "")) < phases.number(work.phase)
     if is_behind and earlier.get("status") != "shipped":
@@ -106,7 +106,7 @@ def _merged(earlier: Fields, current: Fields) -> dict[str, str]:
 def _completed(folder: ShipyardFolder, known: dict[str, str]) -> dict[str, str]:
     """Take a missing phase, position or status from the plans and summaries."""
     phase = phases.number(known.get("phase", ""))
-    work = phases.progress([(phase, folder.artifacts(phase))] if phase else folder.phases_downward())
+    work = phases.recovered_state([(phase, folder.artifacts(phase))] if phase else folder.phases_downward())
     return {
         "phase": "N/A" if known.get("status") == "shipped" else work.phase,
         "position": "Recovered state" if "status" in known else work.position,
@@ -116,8 +116,6 @@ def _completed(folder: ShipyardFolder, known: dict[str, str]) -> dict[str, str]:
 
 
 def _with_other_keys(folder: ShipyardFolder, base: bytes) -> bytes:
-    return (
-        state_json.with_other_keys(base, folder.data)
-        if folder.is_json and folder.data and folder.problem
-        else base
-    )
+    if folder.is_json and folder.data and folder.problem:
+        return state_json.with_other_keys(base, folder.data)
+    return base

@@ -137,6 +137,6 @@ def _stored_workstream(cli: Invocation, words: Words, planning: str) -> str:
 def _describe_session(cli: Invocation) -> str:
     if not cli.served:
         return sessions.describe(cli.env)
-    if sessions.VARIABLE not in cli.env:
+    if sessions.POINTERS not in cli.env:
         raise Handover
-    return cli.env[sessions.VARIABLE]
+    return cli.env[sessions.POINTERS]

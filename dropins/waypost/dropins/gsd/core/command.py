@@ -12,6 +12,7 @@ from waypost.dropins.gsd.cli.words import Words, read_words
 from waypost.dropins.gsd.core import rules
 from waypost.dropins.gsd.formats import javascript, yolo
 from waypost.dropins.gsd.formats.values import coerce
+from waypost.dropins.gsd.sessions import CORE_RULES
 from waypost.protocol.cli.grammar import Command, Invocation, Output, argument
 from waypost.protocol.errors import NoAnswer, UsageError, WaypostError
 from waypost.protocol.formats import jsonedit
@@ -58,9 +59,9 @@ def _root(cli: Invocation) -> str:
 
 def _rule(cli: Invocation, key: str) -> rules.Rule | None:
     try:
-        known = rules.decode(cli.env.get(rules.VARIABLE, ""))
+        known = rules.decode(cli.env.get(CORE_RULES, ""))
     except msgspec.DecodeError:
-        raise UsageError(f"{rules.VARIABLE} is not valid", hint="run `waypost setup gsd` again") from None
+        raise UsageError(f"{CORE_RULES} is not valid", hint="run `waypost setup gsd` again") from None
     return rules.Rule() if f"{key}.".startswith(f"{yolo.KEY}.") else known.get(key)
 
 
@@ -109,9 +110,7 @@ def _show(found: CoreFound, cli: Invocation) -> str | Output:
         return _printed(words, value, javascript.text(value))
     if found.has_file:
         return _failed(f"Key not found: {words.arguments[0]}")
-    below = os.path.relpath(
-        os.path.join(cli.checkout, cli.args["folder"], "config.json"), cli.args["planning"]
-    )
+    below = os.path.relpath(f"{cli.checkout}/{cli.args['folder']}/config.json", cli.args["planning"])
     return _failed(f"No config.json found at {cli.args['start']}/{PLANNING}/{below}")
 
 

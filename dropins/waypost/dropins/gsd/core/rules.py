@@ -7,10 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from waypost.dropins.gsd import sessions
 from waypost.dropins.gsd.formats.values import coerce
-
-VARIABLE = sessions.CORE_RULES
 
 _TYPES = {"boolean": (bool,), "number": (int, float), "string": (str,), "enum": (str,)}
 # Text that JavaScript might read as a number, such as `007`, `0x1F`, `1e3` or a space.

@@ -11,7 +11,6 @@ from waypost.client.setup import STAND_IN_MARK, program_path
 from waypost.dropins.gsd import sessions
 from waypost.dropins.gsd.commands import COMMANDS
 from waypost.dropins.gsd.core import command as core
-from waypost.dropins.gsd.core import rules
 from waypost.protocol.formats.shell import quote
 
 OFF_VARIABLE = "GSD_WITHOUT_WAYPOST"
@@ -78,7 +77,7 @@ def _core_script(original: bytes, known: str) -> bytes:
     """GSD Core's gsd_run, which then starts node only for the calls that are left to GSD."""
     patterns = " | ".join(f":{command}" for command in core.ARGUMENT_COUNTS)
     opening = _SHELL.format(
-        **_SHARED, patterns=patterns, variable=rules.VARIABLE, value=quote(known), failed=core.FAILED
+        **_SHARED, patterns=patterns, variable=sessions.CORE_RULES, value=quote(known), failed=core.FAILED
     )
     return _with_opening(original, opening)
 
@@ -90,7 +89,7 @@ def _core_tools(original: bytes, known: str) -> bytes:
         original,
         is_ours=f"require.main === module && {commands}.includes(words[words[0] === 'query' ? 1 : 0])",
         command="'gsd', 'core', __filename",
-        variable=rules.VARIABLE,
+        variable=sessions.CORE_RULES,
         value=json.dumps(known),
         finish=f"if (ran.status === 0 || ran.status === {core.FAILED}) process.exit(ran.status && 1);",
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from waypost.dropins.shipyard.formats.phases import NUMBER, Artifacts, Number, number, spelled
+from waypost.dropins.shipyard.formats.phases import NUMBER, Number, PhaseFiles, number, spelled
 from waypost.protocol.messages.shipyard import STATUSES, Excerpt
 
 # Gives the text of a file, with `\n` line ends, by its path from the folder that holds .shipyard.
@@ -18,7 +18,7 @@ _CODEBASE_DOCS = ("STACK.md", "ARCHITECTURE.md", "CONVENTIONS.md", "CONCERNS.md"
 _PHASE_HEADING = rf"(?mi)^(#{{2,6}})[ \t\xa0]++Phase[ \t\xa0]++({NUMBER})"
 
 
-class Settings(msgspec.Struct, frozen=True):
+class ContextConfig(msgspec.Struct, frozen=True):
     """The part of config.json that shapes the context."""
 
     tier: str
@@ -28,7 +28,7 @@ class Settings(msgspec.Struct, frozen=True):
     notices: list[str]
 
 
-def settings(config: str, status: str) -> Settings:
+def settings(config: str, status: str) -> ContextConfig:
     """Read config.json. A broken file or value means the default, so that the hook still works."""
     values: dict[str, Any] = {}
     notices = []
@@ -45,7 +45,7 @@ def settings(config: str, status: str) -> Settings:
     if not isinstance(codebase, str) or not re.fullmatch(r"(?!/|.*\.\.)[^\0\n]+", codebase):
         codebase = _CODEBASE
     threshold = re.fullmatch(r"([0-9]{1,18})(\.0*)?", str(values.get("context_warn_threshold")))
-    return Settings(
+    return ContextConfig(
         tier=tier,
         phase_scope=str(values.get("context_phase_scope")).strip().lower() != "false",
         codebase=codebase,
@@ -55,7 +55,7 @@ def settings(config: str, status: str) -> Settings:
 
 
 def excerpts(
-    read: Reader, config: Settings, phase: Number, artifacts: Callable[[], Artifacts]
+    read: Reader, config: ContextConfig, phase: Number, artifacts: Callable[[], PhaseFiles]
 ) -> Iterator[Excerpt]:
     """Yield the tier's excerpts in order, empty ones included."""
     if config.tier == "minimal":

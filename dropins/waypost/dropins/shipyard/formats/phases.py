@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from waypost.protocol.messages.shipyard import Update
 
@@ -10,12 +10,11 @@ Number = tuple[int, ...]
 NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})*+(?![0-9])"
 
 
-@dataclass(frozen=True)
-class Artifacts:
+class PhaseFiles(NamedTuple):
     """The paths of one phase's plans and summaries."""
 
-    plans: Sequence[str] = ()
-    summaries: Sequence[str] = ()
+    plans: Sequence[str]
+    summaries: Sequence[str]
 
 
 def number(text: str) -> Number:
@@ -29,7 +28,7 @@ def spelled(phase: Number) -> str:
     return ".".join(map(str, phase))
 
 
-def progress(phases: Iterable[tuple[Number, Artifacts]]) -> Update:
+def recovered_state(phases: Iterable[tuple[Number, PhaseFiles]]) -> Update:
     """Tell where work stands, given the phases from the highest down.
 
     A folder with neither plan nor summary counts only when no other has one.
@@ -46,7 +45,7 @@ def progress(phases: Iterable[tuple[Number, Artifacts]]) -> Update:
     return Update(phase=name or "1", position=position, status="ready")
 
 
-def _status(artifacts: Artifacts) -> str:
+def _status(artifacts: PhaseFiles) -> str:
     if not artifacts.summaries:
         return "planned"
     planned, summarized = _plan_numbers(artifacts.plans), _plan_numbers(artifacts.summaries)

@@ -17,7 +17,7 @@ class Unreadable(ValueError):
     """The bytes are not a state file; the message says why."""
 
 
-class Layout(Protocol):
+class StateFormat(Protocol):
     """The module that knows one kind of state file."""
 
     NAME: str
@@ -28,7 +28,7 @@ class Layout(Protocol):
     def readable_fields(self, data: bytes) -> dict[str, str]: ...
 
 
-def is_readable(layout: Layout, data: bytes | None) -> bool:
+def is_readable(layout: StateFormat, data: bytes | None) -> bool:
     try:
         layout.parse(data or b"")
     except Unreadable:

@@ -13,6 +13,7 @@ from client_targets import direct, warm, wrappers
 from gate import gate
 from growth import growth
 from gsd import gsd
+from maintenance import maintenance
 from mcp_calls import mcp
 from neighbours import large_requests, upkeep, watchers
 from scratch import Scratch
@@ -39,6 +40,7 @@ SECTIONS = {
         memory,
         growth,
         interfaces,
+        maintenance,
         mcp,
         upkeep,
         large_requests,

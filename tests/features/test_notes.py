@@ -165,6 +165,13 @@ def test_a_handoff_made_with_finish_is_the_next_thing_to_do(send, when):
     assert "The plan is ready" not in briefing(send, "third")
 
 
+def test_a_handoff_on_offer_counts_all_the_other_unfinished_work(send):
+    for number in range(12):
+        send(Start, kind="other", owner=f"beside{number}")
+    send(Finish, handoff="The plan is ready")
+    assert " and 4 more instead" in send(Next, owner="new").reason
+
+
 def test_a_handoff_that_work_has_followed_ends_with_its_workflow(send):
     send(HandOff, text="half way")
     send(Write, set={"REST": "done"})

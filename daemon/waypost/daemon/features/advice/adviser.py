@@ -57,7 +57,7 @@ def next_line(facts: Facts) -> str:
     return advice.line
 
 
-def _colon(description: str) -> str:
+def _suffix(description: str) -> str:
     return f": {quoted(description)}" if description else ""
 
 
@@ -71,7 +71,7 @@ class _Adviser:
 
     def advice(self) -> Advice:
         if self.workflow.interrupted:
-            return self.run("resume", "its run was interrupted")
+            return self.suggest("resume", "its run was interrupted")
         if asked := next((each for each in self.facts.questions if each.status == "open"), None):
             reason = f"a person has to answer {quoted(asked.text)}"
             return Advice(self.workflow.id, f"waypost wait --answer {asked.id}", reason, "person")
@@ -106,12 +106,12 @@ class _Adviser:
             return advice
         return Advice(self.workflow.id, "", "no phase is free, and the rest is up to your parent", "nobody")
 
-    def run(self, words: str, reason: str) -> Advice:
+    def suggest(self, words: str, reason: str) -> Advice:
         return Advice(self.workflow.id, f"waypost {words} -w {self.workflow.id}", reason)
 
     def wait_for(self, names: list[str]) -> Advice:
         # Claude Code ends a command after two minutes.
-        advice = self.run("next --wait 90s", f"others are at work on {some(names)}")
+        advice = self.suggest("next --wait 90s", f"others are at work on {some(names)}")
         advice.turn = "others"
         return advice
 
@@ -134,36 +134,42 @@ class _Adviser:
             if found := self.obstacles(own):
                 advice = self.about_obstacle(found[0])
                 advice.reason += (
-                    f"; you hold the phase {own.name}, whose work comes first{_colon(own.description)}"
+                    f"; you hold the phase {own.name}, whose work comes first{_suffix(own.description)}"
                 )
                 return advice
-            return self.run(f"phase done {own.name}", f"once you have done its work{_colon(own.description)}")
+            return self.suggest(
+                f"phase done {own.name}", f"once you have done its work{_suffix(own.description)}"
+            )
         if len(held) < max_parallel_of(self.call, self.workflow):
             failed, ready = [each for each in phases if each.status == "failed"], having(phases, *CLAIMABLE)
             if ready and not (failed and policy_of(self.call, self.workflow) == "fail-fast"):
-                return self.run("phase claim", f"ready: {some(ready)}")
+                return self.suggest("phase claim", f"ready: {some(ready)}")
             if failed:
                 return self.about_failed(failed[0], set(having(phases, *FINISHED)))
         return self.wait_for([each.name for each in held]) if held else None
 
     def about_failed(self, phase: "Phase", finished: set[str]) -> Advice:
         if not finished.issuperset(phase.after):
-            return self.run(f"phase release {phase.name}", "it failed, and what it follows is open again")
-        retry = self.run(f"phase start {phase.name}", f"it failed: {quoted(phase.error)}")
+            return self.suggest(f"phase release {phase.name}", "it failed, and what it follows is open again")
+        retry = self.suggest(f"phase start {phase.name}", f"it failed: {quoted(phase.error)}")
         if phase.attempts < self.call.settings.max_debug_iterations:
             return retry
-        skip = self.run(f"phase skip {phase.name}", "a person chose to skip it")
+        skip = self.suggest(f"phase skip {phase.name}", "a person chose to skip it")
         return self.left_to_person(f"The phase {phase.name} failed in attempt {phase.attempts}", retry, skip)
 
     def left_to_person(self, problem: str, retry: Advice, skip: Advice | None = None) -> Advice:
         """Ask, and then follow the answer. `problem` has a number that tells one occasion from the next."""
-        choices = {"retry": retry, "skip": skip, "abort": self.run("finish --failed", "a person chose to")}
+        choices = {
+            "retry": retry,
+            "skip": skip,
+            "abort": self.suggest("finish --failed", "a person chose to"),
+        }
         text = f"{problem}. How should the work go on?"
         for question in reversed(self.facts.questions):
             if question.text == text and (chosen := choices.get(question.answer or "")):
                 return chosen
         offered = ",".join(name for name, advice in choices.items() if advice)
-        return self.run(f"ask {shlex.quote(text)} --choices {offered}", "this is for a person to decide")
+        return self.suggest(f"ask {shlex.quote(text)} --choices {offered}", "this is for a person to decide")
 
     def obstacles(self, phase: "Phase | None" = None) -> "list[Obstacle]":
         from waypost.daemon.features.check.gate import obstacles
@@ -187,7 +193,7 @@ class _Adviser:
                 return self.left_to_person(f"The check {obstacle.name} keeps failing (error {error})", advice)
         return advice
 
-    def gated(self, advice: Advice) -> Advice:
+    def unless_obstructed(self, advice: Advice) -> Advice:
         """Return advice that ends the work, unless something stands in its way."""
         found = self.obstacles()
         return self.about_obstacle(found[0]) if found else advice
@@ -207,8 +213,8 @@ class _Adviser:
         """Whether a replan was counted since the workflow last entered `plan`."""
         from waypost.protocol.messages.limit import Replan
 
-        marks = (each for each in self.recent() if each.action == Replan.method or _entered(each) == PLAN)
-        return any(each.action == Replan.method for each in islice(marks, 1))
+        events = (each for each in self.recent() if each.action == Replan.method or _entered(each) == PLAN)
+        return any(each.action == Replan.method for each in islice(events, 1))
 
     def can_debug(self) -> bool:
         from waypost.daemon.features.limit.handlers import limit_of
@@ -219,16 +225,18 @@ class _Adviser:
     def about_state(self) -> Advice:
         machine, state = self.facts.machine, self.workflow.state or ""
         if machine is None or not (allowed := machine.transitions.get(state)):
-            reason = f"once the work is done{_colon(self.workflow.description)}"
-            return self.gated(self.run("finish", f"it is in its last state, {state}" if machine else reason))
+            reason = f"once the work is done{_suffix(self.workflow.description)}"
+            return self.unless_obstructed(
+                self.suggest("finish", f"it is in its last state, {state}" if machine else reason)
+            )
         if "fail" in self.facts.verdicts.values():
             from waypost.daemon.features.proof.missing import missing_proof
 
             if state == DEBUG and PLAN in allowed and self.owes_replan():
-                return self.run(f"transition {PLAN}", "a replan was chosen")
+                return self.suggest(f"transition {PLAN}", "a replan was chosen")
             if DEBUG in allowed and state != PLAN:
                 if self.was_tested_here() and self.can_debug():
-                    return self.run(f"transition {DEBUG}", "the tests are failing")
+                    return self.suggest(f"transition {DEBUG}", "the tests are failing")
                 return self.about_obstacle(missing_proof(self.call, self.workflow, [], None)[0])
         return self.move_on(machine, state)
 
@@ -242,11 +250,11 @@ class _Adviser:
             reason = (
                 f"once the tests pass: {suggested_check(self.call, self.workflow, TEST_CHECK, None, last)}"
             )
-        advice = self.run(f"transition {target}", reason)
+        advice = self.suggest(f"transition {target}", reason)
         advice.is_stored = " --in=" in reason
         if target == DEBUG and not self.can_debug():
-            reset = self.run(f"limit reset {DEBUG}", "a person chose to go on")
+            reset = self.suggest(f"limit reset {DEBUG}", "a person chose to go on")
             counted = (each for event in self.recent() for each in event.changes)
             count = sum((each.space, each.key) == (COUNTERS, DEBUG) for each in counted)
             return self.left_to_person(f"The limit on debugging is reached, after {count} iterations", reset)
-        return advice if machine.transitions[target] else self.gated(advice)
+        return advice if machine.transitions[target] else self.unless_obstructed(advice)

@@ -11,7 +11,7 @@ from waypost.protocol.messages.conversation import BeginConversation, EndConvers
 from waypost.protocol.messages.ending import ENDINGS, Ending
 from waypost.protocol.messages.phase import Phase
 
-# Pids are reused, and repeat across containers, so one links only two events that are close in time.
+# Pids are reused, and repeat across containers. So a pid links an ending to a beginning only for this long.
 _CLEAR_TAKES_S = 30.0
 
 

@@ -6,7 +6,6 @@ from waypost.daemon.engine.call import Call, handler_for, handles
 from waypost.daemon.features.advice.facts import Facts
 from waypost.daemon.features.position.collect import positions_everywhere
 from waypost.protocol.journal import Workflow
-from waypost.protocol.messages.briefing import Brief
 from waypost.protocol.messages.inbox import Inbox, InboxItem, ItemKind, ListInbox
 from waypost.protocol.messages.position import ToolPosition
 from waypost.protocol.messages.question import Question, answer_command
@@ -20,10 +19,11 @@ def _question_item(question: Question) -> InboxItem:
     return InboxItem(kind, question.workflow, question.at, question.text, answer_command(question), question)
 
 
-def _resume_item(call: Call, workflow: Workflow, text: str) -> InboxItem:
+def _resume_item(facts: Facts, text: str) -> InboxItem:
     """Suggest resuming. If that is unsafe, the text says why, and the command overrides the refusal."""
-    brief = Brief(workflow=workflow.id)
-    unsafe = handler_for(brief)(call, brief).yours[0].unsafe
+    from waypost.daemon.features.resume.records import known_reasons  # Few workflows are left idle.
+
+    workflow, unsafe = facts.workflow, known_reasons(facts)[0]
     if unsafe:
         text += f"; before you resume: {'; '.join(reason.problem for reason in unsafe)}"
     command = f"waypost resume {'--force ' if unsafe else ''}-w {workflow.id}"
@@ -36,11 +36,11 @@ def _items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
     questions = [each for each in facts.questions if each.status == "open"]
     yield from map(_question_item, questions)
     if workflow.interrupted:
-        yield _resume_item(call, workflow, "its run has died")
+        yield _resume_item(facts, "its run has died")
         return  # A resume frees its phases too.
     # A workflow is rightly idle while it waits for an answer, or for a child.
-    if workflow.stale and not (questions or call.journal.tenures.children(workflow.id, unfinished=True)):
-        yield _resume_item(call, workflow, "it has gone stale")
+    if workflow.stale and not (questions or any(each.is_held for each in facts.children)):
+        yield _resume_item(facts, "it has gone stale")
     asked_about = {each.phase for each in questions}
     for phase in facts.phases:
         release = f"waypost phase release {phase.name} -w {workflow.id}"

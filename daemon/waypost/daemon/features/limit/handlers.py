@@ -40,15 +40,11 @@ def _counted(call: Call, workflow: Workflow, name: str) -> Counted:
 
 
 def _escalate(call: Call, workflow: Workflow, counter: Counter) -> tuple[list[Change], Escalation]:
-    """Return the changes that raise a limit's question, which are none while it is open, and what to say."""
+    """Return the changes that ask a person about a limit, unless that is open already, and the Escalation."""
     if asked := open_about(call, workflow, "limit", counter.name):
         return [], escalation(counter, asked[0])
-    fields = {
-        "subject": counter.name,
-        "phase": counter.name.partition(":")[2] or None,
-        "count": counter.count,
-    }
-    question = new_question(call, workflow, problem(counter), cause="limit", **fields)
+    about = {"subject": counter.name, "phase": counter.name.partition(":")[2] or None, "count": counter.count}
+    question = new_question(call, workflow, problem(counter), cause="limit", **about)
     return [question_change(question)], escalation(counter, question)
 
 
@@ -100,7 +96,7 @@ def verdict_changes(
         if counter.count >= counter.limit:
             asking, counter.escalation = _escalate(call, workflow, counter)
             changes += asking
-        # With the debug iterations used up, this failure leaves no way on but a person's.
+        # If the debug iterations are used up too, only a person can decide how to go on.
         if 0 < (debugging := _counted(call, workflow, "debug")).count >= debugging.limit:
             changes += _escalate(call, workflow, debugging)[0]
         return [*changes, Change("set", COUNTERS, counter.name, counter.count)], counter

@@ -68,10 +68,8 @@ def attach(call: Call, request: Attach) -> Position:
     workflow = call.find_unfinished(request)
     present = machine_of(call, workflow)
     if present is None:
-        setup, phases = (
-            call.journal.entries(workflow.id, SETUP),
-            call.journal.entries(workflow.id, PHASES, Phase),
-        )
+        setup = call.journal.entries(workflow.id, SETUP)
+        phases = call.journal.entries(workflow.id, PHASES, Phase)
         call.record(workflow, attach_changes(machine, setup, phases))
     # A workflow keeps the built-in machine of the release that started it, so the scope is what is compared.
     elif present != machine and (request.scope is None or request.scope != present.scope):

@@ -52,7 +52,7 @@ def next_step(call: Call, request: Next) -> Advice:
         if len(left) != 1 or request.kind or error.details.get("taken_by") is not None:
             raise
         advice = _handed_on(left[0])
-        if unfinished := call.journal.tenures.unfinished(9):
+        if unfinished := call.journal.tenures.unfinished():
             advice.reason += f"; if your work is one of {some(unfinished)} instead: waypost resume -w ID"
         return advice
     if workflow.status != "in_progress":

@@ -10,10 +10,10 @@ from waypost.daemon.engine.workflow_setup import max_parallel_of, policy_of
 from waypost.daemon.features.error.handlers import failure_report, new_error, resolve_changes, unresolved
 from waypost.daemon.features.note.records import newest_notes, note_changes
 from waypost.daemon.features.phase import rules
-from waypost.daemon.features.phase.rules import FINISHED, HELD, MAX_PHASES
+from waypost.daemon.features.phase.rules import FINISHED, HELD
 from waypost.daemon.features.proof.missing import admit_phase, forced_note
 from waypost.daemon.features.question.records import fatal_error_changes
-from waypost.protocol.errors import Refused, TooLarge, UsageError
+from waypost.protocol.errors import Refused, UsageError
 from waypost.protocol.formats.text import some
 from waypost.protocol.journal import PHASES, TESTS, Change, Workflow
 from waypost.protocol.messages.phase import (
@@ -82,7 +82,7 @@ class _WorkflowPhases:
 
     def held(self, name: str, token: int | None) -> Phase:
         phase = self.named(name)
-        rules.check_holder(phase, owner=self.call.owner, token=token, now=self.call.now)
+        rules.check_claimant(phase, owner=self.call.owner, token=token, now=self.call.now)
         return phase
 
     def lease_s(self, ttl_s: float | None) -> float:
@@ -112,13 +112,13 @@ class _WorkflowPhases:
         return self.save(phase, note=note)
 
     def repeat(self, phase: Phase, note: str | None) -> Phase:
-        """End a phase as it has ended already. That changes nothing, except that a new note is kept."""
+        """Handle a repeated `done` or `fail`. It changes nothing, except that a new note is kept."""
         kept = (each.text for each in newest_notes(self.call, self.workflow) if each.phase == phase.name)
         if note is not None and note not in kept:
             self.call.record(self.workflow, note_changes(self.call, self.workflow, note, phase.name))
         return phase
 
-    def closing_errors(self, phase: Phase, *, recovered: bool, note: str) -> list[Change]:
+    def resolve_errors(self, phase: Phase, *, recovered: bool, note: str) -> list[Change]:
         errors = unresolved(self.call, self.workflow)
         own = (error for error in errors if (error.source, error.phase) == (_SOURCE, phase.name))
         return resolve_changes(own, now=self.call.now, recovered=recovered, note=note)
@@ -142,14 +142,13 @@ def add(call: Call, request: AddPhase) -> Phase:
         )
     if present is not None and set(after) == set(present.after):
         return present if replace(phase, after=present.after) == present else phases.save(phase)
-    if present is None and len(phases.all) >= MAX_PHASES:
-        raise TooLarge(f"a workflow has at most {MAX_PHASES} phases", hint="split it into several workflows")
     if phase.status in (*HELD, *FINISHED):
         raise UsageError(
             f"{phase.name} is {phase.status}, so what it follows cannot change",
             hint="add a phase with another name",
         )
     phases.by_name[phase.name] = phase
+    rules.check_count(len(phases.by_name))
     rules.check_acyclic(phases.by_name)
     rules.with_current_status(phases.by_name, call.now)
     return phases.save(phase)
@@ -221,7 +220,7 @@ def done(call: Call, request: CompletePhase) -> Phase:
         return phases.repeat(phase, request.note)
     phases.held(phase.name, request.token)
     phase.forced = admit_phase(call, phases.workflow, phase, request.contents, force=request.force)
-    recovered = phases.closing_errors(phase, recovered=True, note="") if phase.attempts > 1 else []
+    recovered = phases.resolve_errors(phase, recovered=True, note="") if phase.attempts > 1 else []
     noted = note_changes(call, phases.workflow, request.note, phase.name)
     return phases.end(phase, "done", recovered + noted, forced_note(phase.forced))
 
@@ -286,7 +285,7 @@ def skip(call: Call, request: SkipPhase) -> Phase:
         return phase
     if phase.status in HELD:
         phases.held(phase.name, None)
-    also = phases.closing_errors(phase, recovered=False, note="the phase was skipped")
+    also = phases.resolve_errors(phase, recovered=False, note="the phase was skipped")
     if call.journal.raw(phases.workflow.id, TESTS, phase.name):
         also.append(Change("unset", TESTS, phase.name))
     return phases.end(rules.revoked(phase), "skipped", also, request.reason)

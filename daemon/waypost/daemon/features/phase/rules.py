@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec.structs import replace
 
-from waypost.protocol.errors import UsageError
+from waypost.protocol.errors import TooLarge, UsageError
 from waypost.protocol.formats.text import age, some
 from waypost.protocol.identity import are_in_line
 from waypost.protocol.messages.machine import Policy
@@ -65,6 +65,11 @@ def with_current_status(phases: Mapping[str, Phase], now: float) -> list[Phase]:
         elif phase.status == "interrupted" and unmet:
             phase.status = "pending"
     return sorted(phases.values(), key=lambda phase: phase.wave)
+
+
+def check_count(count: int) -> None:
+    if count > MAX_PHASES:
+        raise TooLarge(f"a workflow has at most {MAX_PHASES} phases", hint="split it into several workflows")
 
 
 def check_room(phases: list[Phase], max_parallel: int) -> None:
@@ -144,7 +149,7 @@ def taken(phase: Phase, now: float) -> PhaseTaken:
     )
 
 
-def check_holder(phase: Phase, *, owner: str, token: int | None, now: float) -> None:
+def check_claimant(phase: Phase, *, owner: str, token: int | None, now: float) -> None:
     """Raise PhaseTaken unless the caller holds the phase. An expired claim holds until another is made.
 
     An agent and its subagents may act on each other's claims.

@@ -31,14 +31,14 @@ def own_runs(call: Call, workflow: Workflow, name: str) -> dict[str | None, Chec
 
 
 def suggested_check(
-    call: Call, workflow: Workflow, name: str, phase: str | None = None, last: CheckRun | None = None
+    call: Call, workflow: Workflow, name: str, phase: str | None, last: CheckRun | None
 ) -> str:
     machine = machine_of(call, workflow)
     return rules.check_command(workflow.id, name, phase, last, machine.checks.get(name) if machine else None)
 
 
 def _deciding_run(call: Call, workflow: Workflow, name: str, phase: str | None) -> CheckRun | None:
-    """A phase's failure holds back the whole too, unless that phase has been removed."""
+    """Return the run that counts here. For the whole workflow, a failure in any existing phase does."""
     runs = own_runs(call, workflow, name)
     if phase is not None:
         return runs.get(phase) or runs.get(None)
@@ -50,9 +50,10 @@ def _deciding_run(call: Call, workflow: Workflow, name: str, phase: str | None) 
 def _unmet(
     call: Call, workflow: Workflow, names: list[str], contents: Digests | None, phase: str | None
 ) -> Iterator[Obstacle]:
-    """A pass in another checkout counts if the files are the same, unless the check has failed here.
+    """Yield the required checks that have not passed.
 
-    A run for one phase counts for neither another phase nor the whole.
+    A pass in another checkout counts if the files are the same, unless the check has failed here. A run for
+    one phase counts for neither another phase nor the whole.
     """
     every_run = call.journal.entries(workflow.id, CHECKS, CheckRun).values()
     covering = [run for run in every_run if run.name in names and run.phase in (None, phase)]
@@ -67,9 +68,8 @@ def _unmet(
             others = sorted({run.phase for run in every_run if run.name == name and run.phase})
             last = own or max(runs, key=lambda run: run.at, default=None)
             command = suggested_check(call, workflow, name, last.phase if last else None, last)
-            yield Obstacle(
-                "check", name, rules.check_problem(name, own, runs, others, contents or {}), command
-            )
+            problem = rules.check_problem(name, own, runs, others, contents or {})
+            yield Obstacle("check", name, problem, command)
 
 
 def _unapproved(
@@ -121,7 +121,7 @@ def missing_proof(
 def refusal(workflow: Workflow, subject: str, found: list[Obstacle], give_up: str, command: str) -> NotDone:
     more = f"\n  and {len(found) - _LISTED} more" if len(found) > _LISTED else ""
     return NotDone(
-        f"{subject} is not done:{rules.described(found[:_LISTED])}{more}",
+        f"{subject} is not done:{rules.as_lines(found[:_LISTED])}{more}",
         hint=f"mend these, or give up with `waypost {give_up} -w {workflow.id}`, "
         f"or override them on the record with `waypost {command} --force -w {workflow.id}`",
         workflow=workflow.id,

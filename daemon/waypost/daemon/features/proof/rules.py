@@ -101,7 +101,7 @@ def check_problem(
     return f"the check {name} {problem}"
 
 
-def described(obstacles: Iterable[Obstacle]) -> str:
+def as_lines(obstacles: Iterable[Obstacle]) -> str:
     lines = (
         f"{each.problem}: {each.command}" + (f"  # or: {each.skip}" if each.skip else "")
         for each in obstacles

@@ -64,11 +64,8 @@ def ask(call: Call, request: Ask) -> Question:
     if request.approval:
         if request.phase is not None and phase_status(call, question) is None:
             raise unknown_phase(request.phase, call.journal.keys(workflow.id, PHASES))
-        question.cause, question.choices, question.content = (
-            APPROVAL,
-            [YES, NO],
-            content_now(request.contents),
-        )
+        question.cause, question.choices = APPROVAL, [YES, NO]
+        question.content = content_now(request.contents)
         for earlier in open_about(call, workflow, APPROVAL, ""):
             if (earlier.phase, earlier.content) == (question.phase, question.content):
                 return earlier

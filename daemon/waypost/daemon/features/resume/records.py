@@ -25,11 +25,8 @@ def own_before_clear(call: Call, request: Targeted[Any]) -> Workflow | None:
 def reasons_of(facts: Facts, plan_sha256: str | None) -> list[Reason]:
     """Raises PlanOutside unless the plan can be read here or its hash is given, and OSError."""
     call, workflow, plan, sha256_now = facts.call, facts.workflow, None, ""
-    if PLANS in facts.spaces:
-        from waypost.daemon.features.checkpoint.handlers import (  # Few workflows have a plan.
-            digest_now,
-            plan_of,
-        )
+    if PLANS in facts.spaces:  # Few workflows have a plan, so the import can wait.
+        from waypost.daemon.features.checkpoint.handlers import digest_now, plan_of
 
         if plan := plan_of(call, workflow):
             sha256_now = digest_now(call, plan.path, plan_sha256, plan.sha256)

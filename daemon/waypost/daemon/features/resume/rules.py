@@ -1,9 +1,9 @@
 """The conditions of a safe resume."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from shlex import quote
 from typing import TYPE_CHECKING
 
-from waypost.protocol.formats.shell import quote
 from waypost.protocol.formats.text import printable, quoted, some, still_running
 from waypost.protocol.journal import CHECKPOINTS, Event, Workflow
 from waypost.protocol.messages.resume import Reason, Resume

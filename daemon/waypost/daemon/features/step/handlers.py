@@ -44,7 +44,7 @@ def _record_file(call: Call, path: str, utc_offset_s: int = 0) -> RecordFile:
     return file
 
 
-def _as_it_stands(call: Call, run: StepRun) -> StepRun:
+def _with_current_status(call: Call, run: StepRun) -> StepRun:
     died = run.status == "running" and not is_alive(call.root, run.holder)
     return replace(run, status="interrupted") if died else run
 
@@ -55,7 +55,7 @@ def _entry_key(call: Call, name: str) -> str:
 
 def _recorded(call: Call, name: str) -> StepRun | None:
     run: StepRun | None = call.journal.entry(PROJECT, STEPS, _entry_key(call, name), StepRun)
-    return run and _as_it_stands(call, run)
+    return run and _with_current_status(call, run)
 
 
 def _all_recorded(call: Call, *, everywhere: bool = False) -> dict[str, StepRun]:
@@ -64,7 +64,7 @@ def _all_recorded(call: Call, *, everywhere: bool = False) -> dict[str, StepRun]
     for key, run in sorted(call.journal.entries(PROJECT, STEPS, StepRun).items()):
         name = key.partition("@")[0]
         if everywhere or key == _entry_key(call, name):
-            runs[key if everywhere else name] = _as_it_stands(call, run)
+            runs[key if everywhere else name] = _with_current_status(call, run)
     return runs
 
 
@@ -91,7 +91,7 @@ def _rival(call: Call, request: Begin) -> StepRun | None:
 
 
 def _last(call: Call, recorded: StepRun | None, path: str | None, utc_offset_s: int = 0) -> StepRun | None:
-    """Where there is a record file it decides, since other programs and people write it too."""
+    """Return the step's latest run. A record file comes first, since other programs write it too."""
     return recorded if path is None else steps.latest(recorded, _record_file(call, path, utc_offset_s).read())
 
 

@@ -12,13 +12,7 @@ from waypost.protocol.manifest import hooks, manifests
 from waypost.protocol.messages.history import Events
 from waypost.protocol.messages.machine import MACHINE, SETUP, Machine
 from waypost.protocol.messages.phase import Phase
-from waypost.protocol.messages.transfer import (
-    Diverged,
-    ProjectChanged,
-    ProjectEvents,
-    Replay,
-    Replayed,
-)
+from waypost.protocol.messages.transfer import Diverged, ProjectChanged, ProjectEvents, Replay, Replayed
 
 _PAGE_EVENTS = 5000
 
@@ -55,16 +49,17 @@ def _is_here(call: Call, workflow: Workflow, event: Event) -> bool:
 
 
 def _apply(call: Call, workflow: Workflow, event: Event, disown: set[str]) -> None:
-    """Revisions may skip, and a workflow may lack its first event: `recover` leaves such gaps."""
+    """Add an imported event. Earlier ones may be missing, even the first, since `recover` leaves gaps."""
     head = {change.key: change.value for change in event.changes if change.space == HEAD}
     if workflow.kind and head.get("kind", workflow.kind) != workflow.kind:
         raise UsageError(
             f"revision {event.revision} of {workflow.id} changes its kind", hint="export it again"
         )
     changes, revision = event.changes, event.revision
+    arrives_unowned = head["owner"] in disown if "owner" in head else workflow.revision == 0
     if workflow.id == PROJECT:
         revision = workflow.revision + 1
-    elif head["owner"] in disown if "owner" in head else not workflow.revision:
+    elif arrives_unowned:
         changes = [change for change in changes if (change.space, change.key) != (HEAD, "owner")]
         changes += head_changes(owner=IMPORTED)
     seq = call.journal.last_seq() + 1

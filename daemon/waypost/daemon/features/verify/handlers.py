@@ -16,7 +16,7 @@ _SOURCE = "verify"
 
 
 def _log(call: Call, workflow: Workflow, artifacts: Artifacts, cwd: str) -> None:
-    """An error lasts until all of its files pass. A loop that waits for a file logs it only once."""
+    """Resolve the errors whose files all pass now, and log a failure unless the same one is still open."""
     problems = {
         os.path.relpath(os.path.join(cwd, file.path), call.checkout): file.problem for file in artifacts.files
     }

@@ -33,7 +33,7 @@ _ID_CHARS = 6
 _OVERLAPS_NAMED = 5
 
 
-def _abandon(call: Call, workflow: Workflow, reason: str = "") -> list[str]:
+def _abandon(call: Call, workflow: Workflow, reason: str) -> list[str]:
     """Abandon it, with the children that its owner or its subagents hold, and return their ids.
 
     One that has finished keeps its outcome, and only its overlaps are lifted.
@@ -41,15 +41,11 @@ def _abandon(call: Call, workflow: Workflow, reason: str = "") -> list[str]:
     running = workflow.status == "in_progress"
     call.record(workflow, head_changes(status="abandoned") if running else [], reason, ABANDON)
     ids = [workflow.id]
-    for child in _unfinished_children(call, workflow) if running else ():
+    children = call.journal.tenures.children(workflow.id, unfinished=True) if running else ()
+    for child in call.described(each.workflow for each in children):
         if child.owner == workflow.owner or is_under(child.owner, workflow.owner):
             ids += _abandon(call, child, reason)
     return ids
-
-
-def _unfinished_children(call: Call, workflow: Workflow) -> list[Workflow]:
-    children = call.journal.tenures.children(workflow.id, unfinished=True)
-    return call.described(each.workflow for each in children)
 
 
 def _unused_id(call: Call, kind: str, chosen: str | None) -> str:
@@ -64,7 +60,7 @@ def _unused_id(call: Call, kind: str, chosen: str | None) -> str:
     return workflow_id
 
 
-def _neighbours(call: Call) -> Scope:
+def _own_scope(call: Call) -> Scope:
     """The caller's workflows that a new one may overlap, finish or replace."""
     return Scope(call.owner, pin=call.pin) if call.enclosing_run() else call.lookup.here
 
@@ -74,38 +70,34 @@ def started(call: Call, workflow: Workflow) -> Started:
     result = Started(workflow.id, workflow.kind, workflow.revision, parent=workflow.parent)
     result.follows_vanished = bool((lost := call.vanished()) and lost.holders)
     if workflow.holder is None or workflow.pin is not None:
-        scope, lookup = _neighbours(call), call.lookup
-        lineage = {workflow.id, *(each.id for each in lookup.ancestors(workflow))}
+        scope, lookup = _own_scope(call), call.lookup
+        chain = {workflow.id, *(each.id for each in lookup.ancestors(workflow))}
         # Those of the same kind come first: they decide whether -k is enough.
         held = dict.fromkeys(
             each.workflow
             for kind in (workflow.kind, None)
-            for each in call.journal.tenures.held_in(
-                scope._replace(kind=kind), len(lineage) + _OVERLAPS_NAMED
-            )
+            for each in call.journal.tenures.held_in(scope._replace(kind=kind), len(chain) + _OVERLAPS_NAMED)
         )
-        others = call.described(each for each in held if each not in lineage)
+        others = call.described(each for each in held if each not in chain)
         result.overlaps = [
             other for other in others if all(each.id != workflow.id for each in lookup.ancestors(other))
         ][:_OVERLAPS_NAMED]
     return result
 
 
-def _sure_parent(call: Call, lineage: list[Workflow]) -> int:
-    """The place in the lineage of the workflow that the caller is certainly inside.
+def _sure_parent(call: Call, chain: list[Workflow]) -> int:
+    """Of a workflow and its ancestors, return the index of the one that the caller is certainly inside.
 
     An unfinished child may be a parallel caller's. Nested in it, a new workflow would get that caller's
     commands; beside it, the two overlap and are refused.
     """
-    ids = [each.id for each in lineage]
+    ids = [each.id for each in chain]
     if call.pin and pinned_id(call.pin) in ids:
         place = ids.index(pinned_id(call.pin))
-        if lineage[place].status == "in_progress":
+        if chain[place].status == "in_progress":
             return place
     own = (
-        place
-        for place, each in enumerate(lineage)
-        if (each.owner, each.status) == (call.owner, "in_progress")
+        place for place, each in enumerate(chain) if (each.owner, each.status) == (call.owner, "in_progress")
     )
     return max(own, default=0)
 
@@ -115,14 +107,14 @@ def _ancestors_of_new(call: Call, request: Start) -> list[Workflow]:
     if not request.nested:
         return []
     present = call.own(None) if request.parent is None else call.named(request.parent)
-    lineage = [check_unfinished(present), *call.lookup.ancestors(present)]
+    chain = [check_unfinished(present), *call.lookup.ancestors(present)]
     if request.parent is None:
-        lineage = lineage[_sure_parent(call, lineage) :]
-    if len(lineage) >= MAX_DEPTH:
+        chain = chain[_sure_parent(call, chain) :]
+    if len(chain) >= MAX_DEPTH:
         raise TooLarge(
-            f"workflows nest at most {MAX_DEPTH} deep", hint=f"finish some: waypost finish -w {lineage[0].id}"
+            f"workflows nest at most {MAX_DEPTH} deep", hint=f"finish some: waypost finish -w {chain[0].id}"
         )
-    return lineage
+    return chain
 
 
 def _complete_closing(call: Call, workflow: Workflow) -> bool:
@@ -144,7 +136,7 @@ def _complete_closing(call: Call, workflow: Workflow) -> bool:
 
 def _end_predecessors(call: Call, request: Start, spared: set[str]) -> tuple[list[str], list[str]]:
     """End the workflows that a new one follows. Returns the ids of the completed and of the abandoned."""
-    tenures, scope = call.journal.tenures, _neighbours(call)._replace(kind=request.kind)
+    tenures, scope = call.journal.tenures, _own_scope(call)._replace(kind=request.kind)
     closing = call.described(each for each in tenures.closing(scope) if each not in spared)
     completed = [earlier.id for earlier in closing if _complete_closing(call, earlier)]
     abandoned: list[str] = []
@@ -156,14 +148,10 @@ def _end_predecessors(call: Call, request: Start, spared: set[str]) -> tuple[lis
 
 def origin_changes(call: Call, workflow: Workflow, **given: str | None) -> list[Change]:
     """The changes to the head that say where, and inside what, the caller starts a workflow."""
-    fields = {
-        "checkout": call.checkout_name,
-        "branch": call.branch,
-        "taken_in": call.taken_in(call.checkout_name),
-        "parent": None,
-    }
-    fields |= {"pin": call.pin, "holder": call.enclosing_run(), **given}
-    return head_updates(workflow, fields)
+    here = call.checkout_name
+    place = {"checkout": here, "branch": call.branch, "taken_in": call.taken_in(here)}
+    inside = {"parent": None, "pin": call.pin, "holder": call.enclosing_run()}
+    return head_updates(workflow, place | inside | given)
 
 
 def begin(call: Call, request: Start, changes: list[Change], note: str = "") -> Started:

@@ -25,7 +25,7 @@ def takeover_changes(call: Call, workflow: Workflow) -> list[Change]:
         wanted["pin"] = call.pin
     elif changes_hands:
         wanted["pin"] = None
-    # An owner that reaches it from here anyway keeps it where it is, for its callers in that checkout.
+    # If its owner finds it from here already, it stays in its checkout, so that it is still found there too.
     if changes_hands or call.lookup.stays_in_checkout():
         wanted["taken_in"] = call.taken_in(workflow.checkout)
     changes = head_updates(workflow, wanted)

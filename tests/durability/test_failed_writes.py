@@ -89,7 +89,7 @@ def test_one_failed_rename_withdraws_the_others_and_the_reply(client, yard, monk
 
 
 def test_a_failed_commit_puts_the_files_back(client, yard, monkeypatch):
-    def disk_is_full(self, journal, **details):
+    def disk_is_full(self, **details):
         error = sqlite3.OperationalError("database or disk is full")
         error.sqlite_errorcode = sqlite3.SQLITE_FULL
         raise error

@@ -5,7 +5,9 @@ from contextlib import closing
 import pytest
 
 from waypost.daemon.engine.transactions import Engine
+from waypost.daemon.store import live
 from waypost.protocol.errors import AmbiguousWorkflow, NoWorkflow, WorkflowExists
+from waypost.protocol.messages.state import Read
 from waypost.protocol.messages.workflow import Adopt, List, Start
 from waypost.protocol.system.folder import Folder
 
@@ -150,3 +152,13 @@ def test_idle_work_shows_as_stale_and_stays(project, idle_hours, stale):
         times.append(1000.0 + idle_hours * 3600)
         (listing,) = engine.run([List()])
     assert [each.stale for each in listing.workflows] == [stale]
+
+
+def test_a_look_up_heeds_a_start_by_another_process_that_left_the_files_times_alone(project, monkeypatch):
+    real = live.stamp  # Within one tick of the clock, a commit that reuses the WAL changes no size or time.
+    monkeypatch.setattr(live, "stamp", lambda path: (found := real(path)) and (found[0], 1, 0))
+    root = str(project.root)
+    with closing(Engine(Folder.create(root))) as engine, closing(Engine(Folder(root))) as other:
+        assert engine.run([Start("plan", id="first"), Read()])[1].workflow == "first"
+        other.run([Start("plan", id="second")])
+        assert isinstance(engine.run([Read()])[0], AmbiguousWorkflow)

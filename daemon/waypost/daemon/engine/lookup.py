@@ -35,6 +35,7 @@ from waypost.protocol.identity import ANONYMOUS, may_be_any_agent, parent_of, pi
 from waypost.protocol.journal import Workflow
 
 MAX_DEPTH = 16
+_MAX_REMEMBERED = 256
 
 
 class Caller(NamedTuple):
@@ -69,6 +70,16 @@ class Lookup:
 
     def own(self, kind: str | None = None, *, by_prefix: bool = False) -> Workflow:
         """Raises NoWorkflow or AmbiguousWorkflow. With `by_prefix`, an id that begins `KIND_` matches too."""
+        looked_up, question = self._tenures.looked_up, (self._caller, kind, by_prefix)
+        if question in looked_up and (workflow := self._journal.workflow(looked_up[question])):
+            return workflow
+        workflow = self._own(kind, by_prefix)
+        if len(looked_up) >= _MAX_REMEMBERED:
+            looked_up.clear()
+        looked_up[question] = workflow.id
+        return workflow
+
+    def _own(self, kind: str | None, by_prefix: bool) -> Workflow:
         owner, tenures = self._caller.owner, self._tenures
         here = self.here._replace(kind=kind, by_prefix=by_prefix)
         if parent := parent_of(owner):

@@ -11,7 +11,6 @@ from waypost.daemon.engine.call import Call, NotYet, handler_for
 from waypost.daemon.engine.outcomes import Busy, Moved, Outcome, as_outcome
 from waypost.daemon.recovery import backups
 from waypost.daemon.store import parts
-from waypost.daemon.store.journal import Journal
 from waypost.daemon.store.live import Store
 from waypost.daemon.store.mark import Mark, read_mark
 from waypost.daemon.store.replies import Replies
@@ -207,10 +206,9 @@ class Engine:
         the next transaction, where it can be rolled back alone.
         """
         store = self._connect()
-        db = store.db
-        journal, now, changes_before = Journal(db), self._clock(), db.total_changes
+        store.begin()
+        db, journal, now, changes_before = store.db, store.journal, self._clock(), store.db.total_changes
         outcomes: list[Outcome] = []
-        db.execute("BEGIN")
         for request in requests:
             if calls and (type(request) is Recover or time.monotonic() > self._deadline):
                 break
@@ -239,7 +237,7 @@ class Engine:
                 break  # The next request has to find these files in place.
         files = calls[-1].opened_files
         try:
-            in_place = store.commit(journal, changed_rows=db.total_changes - changes_before)
+            in_place = store.commit(changed_rows=db.total_changes - changes_before)
         except sqlite3.Error:
             if files:
                 files.renames.undo()

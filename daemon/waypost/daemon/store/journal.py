@@ -49,16 +49,23 @@ def _front(place: _Place) -> _Place:
 
 
 class Journal:
+    """The events of one store, and what they add up to.
+
+    It remembers the last seq and the look-ups. So roll back through it, and make a new one once another
+    connection has committed.
+    """
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self.tenures = Tenures(db)
-        self.touched: set[str] = set()  # The workflows changed through this journal, which lasts one commit.
+        self.touched: set[str] = set()  # The workflows changed in the present transaction.
         self.changed: set[str] = set()  # Those of them that the present request changed.
         self._recorded_seq = 0  # That of the last event, if `record` has added it.
 
     def roll_back(self, savepoint: str | None = None) -> None:
         """Undo the transaction, or what followed a savepoint."""
         self._recorded_seq = 0
+        self.tenures.looked_up.clear()
         self._db.execute(f"ROLLBACK TO {savepoint}" if savepoint else "ROLLBACK")
 
     def workflow(self, workflow_id: str) -> Workflow | None:

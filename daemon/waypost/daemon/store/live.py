@@ -73,7 +73,8 @@ class Store:
             if isinstance(error, sqlite3.Error | UnicodeError) and not is_ours:
                 raise from_sqlite_error(error) from None
             raise
-        self.replies = Replies(self.db)
+        self.journal, self.replies = Journal(self.db), Replies(self.db)
+        self._data_version: int | None = None
         self.follows_vanished = os.path.exists(folder.file(VANISHED_FILE))
 
     def _open(self, options: str) -> sqlite3.Connection:
@@ -231,10 +232,18 @@ class Store:
         check_format(self.db)
         if Journal(self.db).last_seq() != mark.seq:
             return False  # Its index of the WAL was removed, so it would write over the others' commits.
-        self.mark, self._seen, self.replies = mark, stamps, Replies(self.db)
+        self.mark, self._seen = mark, stamps
         return True
 
-    def commit(self, journal: Journal, *, changed_rows: int) -> bool:
+    def begin(self) -> None:
+        """Begin a transaction, and renew `journal` and `replies` if another connection has committed."""
+        self.db.execute("BEGIN")
+        (version,) = self.db.execute("PRAGMA data_version").fetchone()
+        if version != self._data_version:
+            self.journal, self.replies, self._data_version = Journal(self.db), Replies(self.db), version
+        self.journal.touched.clear()
+
+    def commit(self, *, changed_rows: int) -> bool:
         """Commit, and return False if another program changed the files.
 
         SQLite commits even to removed files.
@@ -242,7 +251,7 @@ class Store:
         if not changed_rows:
             self.db.execute("COMMIT")
             return self._stamps() == self._seen
-        seq = journal.last_seq()
+        seq = self.journal.last_seq()
         frames = _HEAVY_CHECKPOINT_FRAMES if changed_rows >= _HEAVY_ROWS else _LIGHT_CHECKPOINT_FRAMES
         if frames != self._checkpoint_frames:
             self.db.execute(f"PRAGMA wal_autocheckpoint = {frames}")
@@ -296,9 +305,9 @@ class Store:
         WAL and the free pages are left to `erase_fragments`.
         """
         if self._free_bytes() > self._rewrite_bytes() + _SPARE_BYTES:
-            self.db.execute("BEGIN")
+            self.begin()
             has_erased = leftovers.erase_some(self.db)
-            return not self.commit(Journal(self.db), changed_rows=int(has_erased)) or has_erased
+            return not self.commit(changed_rows=int(has_erased)) or has_erased
         self._announce_write()
         self.db.execute("BEGIN")
         has_erased = leftovers.erase_some(self.db)

@@ -1,7 +1,7 @@
 """Tenures. A tenure is the span of events during which one owner held one workflow."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -76,19 +76,25 @@ class Tenure(NamedTuple):
 class Tenures:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db, self._both = db, BothTenures(db)
+        # The id that each look-up has led to. They depend on the tenures alone, and go when any changes.
+        self.looked_up: dict[Hashable, str] = {}
+
+    def _change(self, statement: str, values: tuple[object, ...]) -> int:
+        self.looked_up.clear()
+        return self._both.change(statement, values)
 
     def follow(self, workflow: Workflow, event: Event) -> None:
         """Bring the tenures in line with an event that was just applied."""
         running = workflow.status == "in_progress"
-        if running and self._both.change(
+        if running and self._change(
             "UPDATE tenures SET closing = ?4, checkout = ?5, parent = ?6, pin = ?7 "
             f"WHERE workflow = ?1 AND until = {_OPEN} AND owner = ?2 AND run = ?3",
             (workflow.id, *_terms(workflow)),
         ):
             return
         which = "" if event.action == ABANDON else " AND until = 0"
-        self._both.change(f"DELETE FROM tenures WHERE workflow = ?{which}", (workflow.id,))
-        self._both.change(
+        self._change(f"DELETE FROM tenures WHERE workflow = ?{which}", (workflow.id,))
+        self._change(
             f"UPDATE tenures SET until = ?, closing = 0 WHERE workflow = ? AND until = {_OPEN}",
             (event.seq, workflow.id),
         )
@@ -99,26 +105,26 @@ class Tenures:
             self._insert(replace(workflow, closing=False), 0, 0)
 
     def _insert(self, workflow: Workflow, since: int, until: int) -> None:
-        self._both.change(
+        self._change(
             "INSERT INTO tenures (workflow, kind, since, until, owner, run, closing, checkout, parent, pin) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (workflow.id, workflow.kind, since, until, *_terms(workflow)),
         )
 
     def remove(self, workflow_id: str) -> None:
-        self._both.change("DELETE FROM tenures WHERE workflow = ?", (workflow_id,))
+        self._change("DELETE FROM tenures WHERE workflow = ?", (workflow_id,))
 
     def hide(self, workflow_ids: Iterable[str], mark: str) -> None:
         """Keep workflows out of their owners' look-ups while an import is half-way through them."""
         hiding = f"UPDATE tenures SET owner = ? || owner WHERE workflow = ? AND until = {_OPEN}"
         for workflow_id in workflow_ids:
-            self._both.change(hiding, (_HIDDEN + mark, workflow_id))
+            self._change(hiding, (_HIDDEN + mark, workflow_id))
 
     def reveal(self, workflow_id: str | None, mark: str) -> None:
         """Undo `hide` for one workflow; with None, for all that were hidden under that mark."""
         prefix = _HIDDEN + mark
         which, values = ("", ()) if workflow_id is None else (" AND workflow = ?", (workflow_id,))
-        self._both.change(
+        self._change(
             f"UPDATE tenures SET owner = substr(owner, ?) WHERE substr(owner, 1, ?) = ?{which}",
             (len(prefix) + 1, len(prefix), prefix, *values),
         )

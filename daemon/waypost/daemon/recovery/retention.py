@@ -23,7 +23,7 @@ class Orphan(NamedTuple):
     def backups(self) -> list[Backup]:
         return sorted(backup for folder in self.folders for backup in listed(folder))
 
-    def remains(self) -> list[LastState]:
+    def last_states(self) -> list[LastState]:
         return [last_state_of(group) for group in by_store(self.backups).values()]
 
     def remove(self) -> None:

@@ -11,14 +11,14 @@ _CHUNK_BYTES = 2**16
 # closed until every connection to that file is.
 _descriptors: dict[tuple[int, int], int] = {}
 _users: dict[tuple[int, int], int] = {}
-_one_thread = _thread.allocate_lock()
+_lock = _thread.allocate_lock()
 
 
 class MainFile:
     """Open it before connecting to the store, and close it after disconnecting."""
 
     def __init__(self, path: str) -> None:
-        with _one_thread:
+        with _lock:
             status = os.stat(path)
             self._file = status.st_dev, status.st_ino
             if self._file not in _descriptors:
@@ -36,7 +36,7 @@ class MainFile:
         return crc
 
     def close(self) -> None:
-        with _one_thread:
+        with _lock:
             _users[self._file] -= 1
             if not _users[self._file]:
                 del _users[self._file]

@@ -31,9 +31,8 @@ def inside(root: str, path: str) -> str:
             hint="replace the link with the real file or folder",
             path=path,
         )
-    if real != os.path.normpath(os.path.join(root, path)) and _GUARDED & set(
-        real[len(root) :].lower().split("/")
-    ):
+    is_linked = real != os.path.normpath(os.path.join(root, path))
+    if is_linked and _GUARDED & set(real[len(root) :].lower().split("/")):
         raise Unavailable(
             f"{path} is a link into .git or {STATE_FOLDER}",
             hint="replace the link with the real file or folder",
@@ -83,10 +82,7 @@ class Files:
         return os.path.join(self._inside(checkout, folder), name)
 
     def _locate(self, target: str) -> str:
-        """Return a target's full path.
-
-        It may be in any checkout, since a caller undoes others' crashed writes.
-        """
+        """Return a target's full path. It may be in any checkout, when it is from another's crashed write."""
         path = os.path.normpath(os.path.join(self._root, target))
         return self._entry_inside(checkout_holding(self._root, path, self._checkout), path)
 

@@ -32,7 +32,7 @@ def listed(db: sqlite3.Connection) -> set[str]:
 
 
 def erase_some(db: sqlite3.Connection) -> bool:
-    """Returns whether there was anything to erase."""
+    """Erase the next few rows, and return whether there were any."""
     if not (workflow_ids := listed(db)):
         return False
     for table in ("history", "entries"):

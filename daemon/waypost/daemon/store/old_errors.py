@@ -1,4 +1,4 @@
-"""Masking the errors that Waypost 0.1.0 stored with their credentials, on each way by which they come in."""
+"""Masking the credentials in errors that Waypost 0.1.0 stored. Migration, import and recovery all do that."""
 
 import sqlite3
 
@@ -11,7 +11,7 @@ _CAPTURED = {ERRORS: ("message", "headline", "location", "source", "context"), P
 
 
 def _mask_entry(space: str, entry: object) -> bool:
-    """Masks it in place, and returns whether that changed it."""
+    """Mask it in place, and return whether that changed it."""
     if space not in _CAPTURED or not isinstance(entry, dict):
         return False
     before = dict(entry)
@@ -22,7 +22,7 @@ def _mask_entry(space: str, entry: object) -> bool:
 
 
 def mask_event(event: Event) -> bool:
-    """Masks it in place, and returns whether that changed it."""
+    """Mask it in place, and return whether that changed it."""
     return sum(_mask_entry(change.space, change.value) for change in event.changes) > 0
 
 

@@ -82,7 +82,7 @@ def _second_name(target: str, name: str) -> str:
     return name
 
 
-def cannot_change(path: str, error: OSError) -> Unavailable:
+def _cannot_change(path: str, error: OSError) -> Unavailable:
     """Return an error that names the user's file. The system's own error would name a temporary one."""
     hints = {
         errno.EBUSY: "a file that is mounted by itself cannot be replaced safely; mount its folder instead",
@@ -161,7 +161,7 @@ class Renames:
             for target in folders:
                 durable.sync_folder(target)
         except OSError as error:
-            raise cannot_change(target, error) from None
+            raise _cannot_change(target, error) from None
         finally:
             for _, _, descriptor in written:
                 os.close(descriptor)

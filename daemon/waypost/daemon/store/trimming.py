@@ -11,10 +11,7 @@ KEPT_EVENTS = 1000  # The newest stay in any case, for `history` and `watch`.
 
 
 class Kept(NamedTuple):
-    """How many events a trim left.
-
-    It is the trim's note, by which `recover` tells trimmed events from lost.
-    """
+    """How many events a trim left. Its note says so, which lets `recover` tell trimmed events from lost."""
 
     of_workflows: int
     of_project: int

@@ -32,13 +32,10 @@ def keep(db: sqlite3.Connection, path: str, content: bytes, now: float) -> None:
     stay = f"SELECT rowid {_NEWEST_FIRST} LIMIT {_KEPT}"
     db.execute(f"DELETE FROM versions WHERE path = ?1 AND rowid NOT IN ({stay})", (path,))
     if stored:
-        lists = db.execute(
-            f"SELECT CAST(content AS BLOB) FROM versions WHERE path = ? AND {_IS_LIST}", (path,)
-        )
-        used = {name for (listed,) in lists for name in _names(listed)}
-        db.executemany(
-            "DELETE FROM versions WHERE rowid = ?", [(stored[name],) for name in stored.keys() - used]
-        )
+        lists = f"SELECT CAST(content AS BLOB) FROM versions WHERE path = ? AND {_IS_LIST}"
+        used = {name for (listed,) in db.execute(lists, (path,)) for name in _names(listed)}
+        unused = [(stored[name],) for name in stored.keys() - used]
+        db.executemany("DELETE FROM versions WHERE rowid = ?", unused)
 
 
 def _cut(content: bytes) -> list[memoryview]:
@@ -59,9 +56,8 @@ def newest(db: sqlite3.Connection, path: str) -> bytes | None:
     """Return the newest version that matches its checksum, if there is one."""
     columns = "crc, coalesce(CAST(content AS BLOB), x'')"
     pieces = dict(db.execute(f"SELECT {columns} {_NEWEST_FIRST}", (f"{path}/",)))
-    for crc, stored, is_list in db.execute(
-        f"SELECT {columns}, {_IS_LIST} {_NEWEST_FIRST}", (path,)
-    ).fetchall():
+    rows = db.execute(f"SELECT {columns}, {_IS_LIST} {_NEWEST_FIRST}", (path,)).fetchall()
+    for crc, stored, is_list in rows:
         content = b"".join(pieces.get(name, b"") for name in _names(stored)) if is_list else bytes(stored)
         if crc32(content) == crc:
             return content

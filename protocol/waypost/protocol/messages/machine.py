@@ -8,7 +8,7 @@ from waypost.protocol.bounds import check_label
 from waypost.protocol.errors import UsageError
 from waypost.protocol.request import Digests, Targeted
 
-DEBUG, PLAN = "debug", "plan"  # The states whose entries are counted against a limit.
+DEBUG, PLAN = "debug", "plan"  # Entering `debug` counts against a limit, and a replan leads to `plan`.
 
 SETUP = "setup"  # The space of what is chosen once, under the keys below.
 MACHINE = "machine"

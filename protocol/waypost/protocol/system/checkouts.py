@@ -30,7 +30,7 @@ def checkout_name(root: str, checkout: str) -> str:
 
 
 def lasting_name(root: str, checkout: str) -> str:
-    """How the look-up names a checkout: as when work was first started there, wherever it has moved since.
+    """Return the name that the look-up uses. It stays the same when a worktree that has work is moved.
 
     A name is never used twice, so a worktree at the path of a moved or removed one gets a number too.
     """
@@ -124,7 +124,7 @@ def has_own_store(worktree: str) -> bool:
 
 
 def other_stores(root: str, shown: str | None = None) -> list[str]:
-    """A line for each worktree with a store of its own, but for the one whose workflows are `shown`."""
+    """Return a note on each worktree that has a store of its own, except the worktree `shown`."""
     return [
         f"a worktree also has a store of its own: waypost list -C {shlex.quote(each)}"
         for each in worktrees(root, has_own_store)

@@ -23,7 +23,7 @@ def writable_places(root: str) -> list[str]:
 def orphans(*, remove: bool) -> Iterator[str]:
     """A description of the backups of each project that is gone."""
     for orphan in orphaned_backups():
-        unfinished = len({workflow for remains in orphan.remains() for workflow in remains.unfinished})
+        unfinished = len({workflow for remains in orphan.last_states() for workflow in remains.unfinished})
         size_kib = sum(os.path.getsize(each.path) for each in orphan.backups) // 1024 + 1
         if remove:
             orphan.remove()

@@ -1,7 +1,7 @@
 """The handler of `prune.workflows`."""
 
 from waypost.daemon.engine.call import Call, handles
-from waypost.daemon.features.prune.keeping import Keeping
+from waypost.daemon.features.prune.keeping import KeepRules
 from waypost.daemon.recovery.pruning import VanishedStore, vanished_from
 from waypost.daemon.store import leftovers
 from waypost.daemon.store.database import store_id
@@ -29,12 +29,12 @@ def prune(call: Call, request: Prune) -> Pruned:
     """Remove the heads of old workflows. After the commit, the engine erases their other rows."""
     if not request.dry_run and leftovers.listed(call.db):
         return Pruned(False, [], {}, cursor=request.after)
-    journal, keeping = call.journal, Keeping(call)
+    journal, rules = call.journal, KeepRules(call)
     pruned = Pruned(request.dry_run, [], {})
     changes = []
     for count, (place, workflow) in enumerate(journal.oldest_workflows(request.after, _MAX_WORKFLOWS), 1):
         if _is_old(workflow, request, call.now):
-            if unfinished := keeping.at_risk(workflow.id):
+            if unfinished := rules.at_risk(workflow.id):
                 pruned.kept[workflow.id] = unfinished
             else:
                 pruned.removed.append(_listed(workflow))

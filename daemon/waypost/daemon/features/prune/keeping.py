@@ -8,7 +8,7 @@ from waypost.protocol.identity import ANONYMOUS, conversation_of, pinned_id
 from waypost.protocol.system.checkouts import lasting_name, worktrees
 
 
-class Keeping:
+class KeepRules:
     def __init__(self, call: Call) -> None:
         self._call, self._tenures = call, call.journal.tenures
         self._held: dict[str, list[Tenure]] = {}

@@ -92,10 +92,7 @@ def find_inputs(patterns: "Iterable[str]", cwd: str, guard: ReadGuard | None = N
     search = _Search(guard)
     for pattern in patterns:
         matched_before = search.matched
-        try:
-            search.add_pattern(pattern, cwd)
-        except OSError as error:
-            raise unreadable(error.filename, error) from None
+        search.add_pattern(pattern, cwd)
         if search.matched == matched_before:
             raise BadInput(
                 f"the input {pattern[:200]!r} matches no file",
@@ -107,10 +104,7 @@ def find_inputs(patterns: "Iterable[str]", cwd: str, guard: ReadGuard | None = N
 def find_all(folder: str) -> Found:
     """Every file below a folder, of which there may be none. Raises BadInput if one cannot be read."""
     search = _Search(None)
-    try:
-        search.add_pattern(".", folder)
-    except OSError as error:
-        raise unreadable(error.filename, error) from None
+    search.add_pattern(".", folder)
     return search.found
 
 
@@ -130,10 +124,13 @@ class _Search:
         start = "/" if pattern.startswith("/") else cwd
         parts = [part for part in pattern.split("/") if part not in ("", ".")]
         literal = f"{start.rstrip('/')}/{'/'.join(parts)}" if parts else start
-        # A file that is really called `[id].tsx` is not a pattern.
-        if pattern and not self._add(literal) and _has_wildcard(pattern):
-            for path in self._matches(start, parts):
-                self._add(path)
+        try:
+            # A file that is really called `[id].tsx` is not a pattern.
+            if pattern and not self._add(literal) and _has_wildcard(pattern):
+                for path in self._matches(start, parts):
+                    self._add(path)
+        except OSError as error:
+            raise unreadable(error.filename, error) from None
 
     def _add(self, path: str, above: tuple[tuple[int, int], ...] = ()) -> bool:
         """Add a file, or all below a folder; False if there is none. It follows links, not loops."""

@@ -47,7 +47,7 @@ def _trusted_stamp(status: os.stat_result, now_ns: int) -> bytes:
 
 
 def take_snapshot(paths: "Iterable[str]", base: str) -> FileSnapshot:
-    """Of these absolute paths and all below them. Only a link that is itself named is followed.
+    """Record these absolute paths and all below them. Only a link that is itself named is followed.
 
     Raises OSError.
     """

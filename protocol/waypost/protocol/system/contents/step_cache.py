@@ -119,7 +119,7 @@ class StepCache:
         return _hash(self._command, made_at, *self.relative_outputs)
 
     def saved(self, run: str) -> Receipt | None:
-        """That run's receipt, whatever it was asked."""
+        """Return that run's receipt, even if it was for another command or other outputs."""
         receipt = _decode(load_cache(self._receipt_path, self._guard))
         return receipt if receipt and receipt.run == run else None
 

@@ -179,7 +179,7 @@ def check_move(machine: Machine, state: str, target: str) -> None:
         problem = f"the machine has no state {target[:100]!r}"
     raise ForbiddenTransition(
         f"{problem}; allowed from {state}: {', '.join(allowed) or 'nothing, as it is a last state'}",
-        hint=f"waypost transition {'|'.join(allowed)}" if allowed else "end it with `waypost finish`",
+        hint="give `waypost transition` one of those" if allowed else "end it with `waypost finish`",
         state=state,
         allowed=allowed,
     )

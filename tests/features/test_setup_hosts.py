@@ -150,3 +150,23 @@ def test_the_skill_is_under_600_words():
 def test_the_help_of_the_bare_setup_names_each_host(direct):
     shown = direct.ok("setup", "--help")
     assert [host for host in HOSTS if f"setup {host} " not in shown] == []
+
+
+def test_one_hosts_unreadable_folder_hides_no_other_host(direct):
+    (direct.root / ".codex").touch()
+    direct.ok("setup", "gemini")
+    states = {each["host"]: each["state"] for each in direct.json("setup")["hosts"]}
+    assert (states["codex"], states["gemini"]) == ("unreadable", "set up")
+    direct.ok("setup", "gemini", "--undo")
+
+
+def test_beside_the_plugin_a_users_grants_come_without_hooks(direct, home):
+    (path := home / ".claude/settings.json").write_text('{"enabledPlugins": {"waypost@waypost": true}}')
+    direct.ok("setup", "claude", "--user", "--allow")
+    assert list(json.loads(path.read_text())) == ["enabledPlugins", "permissions"]
+    assert {each["host"]: each["state"] for each in direct.json("setup")["hosts"]}["claude"] == "set up"
+
+
+@pytest.mark.parametrize("command", ["setup gsd", "setup claude-lib", "import"])
+def test_an_empty_path_does_not_stand_for_the_working_directory(direct, command):
+    assert "must be filled in" in direct.error(*command.split(), "")["error"]

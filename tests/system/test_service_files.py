@@ -98,3 +98,10 @@ def test_a_path_with_a_line_break_is_refused(tmp_path, manager):
     report = Project(root).error("service", "install", "--manager", manager, "--output", tmp_path / "out")
     assert report["kind"] == "usage"
     assert not (tmp_path / "out").exists()
+
+
+def test_a_unit_that_cannot_be_read_hides_no_other_service(project, tmp_path):
+    folder = tmp_path / "home/.config/systemd/user"
+    written(project, "systemd", folder)
+    (folder / "waypost-a-dangling-link.service").symlink_to("absent")
+    assert [each["root"] for each in project.json("daemon", "list")] == [str(project.root)]

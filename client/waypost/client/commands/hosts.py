@@ -29,15 +29,15 @@ def _shares_skill(host: Installer) -> bool:
     """Whether another host that is set up reads the same skill file."""
     for installer in INSTALLERS.values():
         other = installer(host.cli, user=host.user)
-        with suppress(UsageError):
+        with suppress(UsageError, OSError):
             if other.name != host.name and other.skill_path == host.skill_path and other.is_connected():
                 return True
     return False
 
 
 def _connection(host: Installer, *, allow: bool, undo: bool) -> setup.Wanted:
-    if not undo and not host.is_connected() and host.is_connected_elsewhere():
-        if allow and not host.user:
+    if not undo and host.is_connected_only_elsewhere():
+        if allow:
             host.remarks.append(f"{host.title} calls Waypost already, so only the grants are added")
             return {}
         host.remarks.append(f"{host.title} called Waypost already; remove one set-up, or hooks may run twice")

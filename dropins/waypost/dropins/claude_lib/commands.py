@@ -1,6 +1,6 @@
 """claude-lib and setup claude-lib."""
 
-from waypost.protocol.cli.grammar import SETUP, Command, Invocation, Output, argument, define
+from waypost.protocol.cli.grammar import SETUP, Command, Invocation, Output, argument, define, filled
 from waypost.protocol.cli.pipeline import error_output
 from waypost.protocol.errors import UsageError, WaypostError
 from waypost.protocol.messages.claudelib import CallFunction, ForeignWorkflow, Returned
@@ -60,7 +60,9 @@ define(
         summary="Make a project's .claude bash libraries use Waypost.",
         example="waypost setup claude-lib --dry-run",
         params=(
-            argument("folder", "DIR", "the libraries' folder (default: .claude/lib)", required=False),
+            argument(
+                "folder", "DIR", "the libraries' folder (default: .claude/lib)", required=False, parse=filled
+            ),
             *SETUP,
         ),
     ),

@@ -8,7 +8,17 @@ from waypost.dropins.gsd.cli.output import current_timestamp, failure, printed, 
 from waypost.dropins.gsd.cli.places import find_planning, locate, project_root
 from waypost.dropins.gsd.cli.words import Misuse, Words, read_words
 from waypost.dropins.gsd.core import command as core
-from waypost.protocol.cli.grammar import SETUP, Command, Invocation, Output, argument, define, flag, option
+from waypost.protocol.cli.grammar import (
+    SETUP,
+    Command,
+    Invocation,
+    Output,
+    argument,
+    define,
+    filled,
+    flag,
+    option,
+)
 from waypost.protocol.formats import jsonedit
 from waypost.protocol.messages.gsd import (
     ConfigDelete,
@@ -200,7 +210,10 @@ define(
         example="waypost setup gsd ~/.claude --dry-run",
         params=(
             argument(
-                "folder", "DIR", "a project or a home folder with GSD in it, or a folder such as ~/.claude"
+                "folder",
+                "DIR",
+                "a project or a home folder with GSD in it, or a folder such as ~/.claude",
+                parse=filled,
             ),
             *SETUP,
         ),

@@ -64,11 +64,12 @@ class Installer(ABC):
         """Whether the host calls Waypost through something that `setup` does not write."""
         return False
 
-    def is_connected_elsewhere(self) -> bool:
-        """Whether the host calls Waypost here without `connection`: by the user's own set-up, or a plugin."""
+    def is_connected_only_elsewhere(self) -> bool:
+        """Whether `connection` is absent, and a plugin or the user's own set-up takes its place."""
+        if self.is_connected():
+            return False
         users = type(self)(self.cli, user=True)
-        is_for_all_projects = not self.user and (users.is_connected() or users.is_connected_without_setup())
-        return is_for_all_projects or self.is_connected_without_setup()
+        return users.is_connected() or users.is_connected_without_setup() or self.is_connected_without_setup()
 
     @abstractmethod
     def grants(self, *, undo: bool) -> setup.Wanted:

@@ -123,9 +123,10 @@ class Claude(HookInstaller):
                 "for sandboxed worktrees, run `waypost setup claude --allow` in each repository"
             )
         # One file holds the hooks as well, and this edit of it takes the place of theirs.
+        needs_hooks = not self.is_connected_only_elsewhere()
         return settings.edited(
             self.hooks_path,
-            lambda text: self._granted(self.with_ours(text)),
+            lambda text: self._granted(self.with_ours(text) if needs_hooks else text),
             lambda text: self.without_ours(self._revoked(text)),
             undo=undo,
         )

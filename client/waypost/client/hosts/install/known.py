@@ -12,7 +12,7 @@ from waypost.client.hosts.install.codex import Codex
 from waypost.client.hosts.install.gemini import Gemini
 from waypost.client.hosts.install.opencode import OpenCode
 from waypost.protocol.cli.grammar import Invocation
-from waypost.protocol.errors import UsageError
+from waypost.protocol.errors import UsageError, as_waypost_error
 
 INSTALLERS: dict[str, type[Installer]] = {each.name: each for each in (Claude, Codex, Gemini, OpenCode)}
 
@@ -46,7 +46,7 @@ def _out_of_date(host: Installer) -> HostStatus | None:
 def _status(installer: type[Installer], cli: Invocation) -> HostStatus | None:
     scopes = host, _ = installer(cli), installer(cli, user=True)
     connected = [scope for scope in scopes if scope.is_connected()]
-    if connected or host.is_connected_elsewhere():
+    if connected or host.is_connected_only_elsewhere():
         if stale := next(filter(None, map(_out_of_date, scopes)), None):
             return stale
         where = " and ".join(dict.fromkeys(scope.folder for scope in connected)) or "a plugin or local hooks"
@@ -66,5 +66,5 @@ def host_statuses(cli: Invocation) -> Iterator[HostStatus]:
         try:
             if status := _status(installer, cli):
                 yield status
-        except UsageError as error:
-            yield HostStatus(name, "unreadable", str(error), f"waypost setup {name}")
+        except (UsageError, OSError) as error:
+            yield HostStatus(name, "unreadable", str(as_waypost_error(error)), f"waypost setup {name}")

@@ -5,7 +5,9 @@ import re
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 from typing import ClassVar
 
 from waypost.protocol.address import project_key, socket_folder
@@ -37,7 +39,15 @@ class Service(ABC):
 
     @classmethod
     @abstractmethod
-    def installed_roots(cls) -> Iterator[str]: ...
+    def root_in(cls, path: Path) -> str | None:
+        """Return the project that an installed file names, or None if the file is not one of ours."""
+
+    @classmethod
+    def installed_roots(cls) -> Iterator[str]:
+        for path in sorted(Path(cls.folder()).glob("waypost-*")):
+            with suppress(OSError):  # One file that cannot be read must not hide the others.
+                if root := cls.root_in(path):
+                    yield root
 
     @property
     @abstractmethod

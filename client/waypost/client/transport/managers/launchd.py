@@ -1,12 +1,10 @@
 """A LaunchAgent that keeps the daemon alive."""
 
-import glob
 import os
 import plistlib
 import shlex
 import sys
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from html import escape
 from pathlib import Path
@@ -39,10 +37,11 @@ class Launchd(Service):
         return os.path.expanduser(LAUNCH_AGENTS)
 
     @classmethod
-    def installed_roots(cls) -> Iterator[str]:
-        for path in sorted(glob.glob(f"{glob.escape(cls.folder())}/waypost-*.plist")):
-            with suppress(ValueError, LookupError, ExpatError):  # Someone else's file of a similar name.
-                yield plistlib.loads(Path(path).read_bytes())["ProgramArguments"][-2]
+    def root_in(cls, path: Path) -> str | None:
+        with suppress(ValueError, LookupError, ExpatError):
+            if path.suffix == ".plist":
+                return str(plistlib.loads(path.read_bytes())["ProgramArguments"][-2])
+        return None
 
     @property
     def file_names(self) -> tuple[str]:

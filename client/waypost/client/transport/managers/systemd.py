@@ -1,9 +1,7 @@
 """A socket-activated pair of systemd user units."""
 
-import glob
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -34,10 +32,10 @@ class Systemd(Service):
         return f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/systemd/user"
 
     @classmethod
-    def installed_roots(cls) -> Iterator[str]:
-        for path in sorted(glob.glob(f"{glob.escape(cls.folder())}/waypost-*.service")):
-            if match := re.search(r"^X-WaypostProject=(\S+)", Path(path).read_text("utf-8", "replace"), re.M):
-                yield unquote(match[1])
+    def root_in(cls, path: Path) -> str | None:
+        text = path.read_text("utf-8", "replace") if path.suffix == ".service" else ""
+        match = re.search(r"^X-WaypostProject=(\S+)", text, re.M)
+        return unquote(match[1]) if match else None
 
     @property
     def file_names(self) -> tuple[str, str]:

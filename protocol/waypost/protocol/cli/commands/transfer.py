@@ -1,6 +1,6 @@
 """The `import` and `export` commands."""
 
-from waypost.protocol.cli.grammar import Command, argument, define, flag, option
+from waypost.protocol.cli.grammar import Command, argument, define, filled, flag, option
 
 define(
     __name__,
@@ -9,7 +9,13 @@ define(
         summary="Bring in state files, checkpoints, error logs or an export.",
         example="waypost import .claude/tmp .claude/data",
         params=(
-            argument("paths", "PATH", "a file, a folder to search, or - for standard input", many=True),
+            argument(
+                "paths",
+                "PATH",
+                "a file, a folder to search, or - for standard input",
+                many=True,
+                parse=filled,
+            ),
             flag("--dry-run", "check the files, say what would come in, and change nothing"),
         ),
     ),

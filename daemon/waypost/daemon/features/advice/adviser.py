@@ -9,8 +9,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from waypost.daemon.engine.workflow_setup import max_parallel_of, policy_of
-from waypost.daemon.features.advice.facts import Facts
 from waypost.daemon.features.advice.rules import route
+from waypost.daemon.features.facts import Facts
 from waypost.protocol.errors import Refused
 from waypost.protocol.formats.text import quoted, some
 from waypost.protocol.identity import is_under
@@ -72,7 +72,7 @@ class _Adviser:
     def advice(self) -> Advice:
         if self.workflow.interrupted:
             return self.suggest("resume", "its run was interrupted")
-        if asked := next((each for each in self.facts.questions if each.status == "open"), None):
+        if asked := next(iter(self.facts.open_questions), None):
             reason = f"a person has to answer {quoted(asked.text)}"
             return Advice(self.workflow.id, f"waypost wait --answer {asked.id}", reason, "person")
         if is_under(self.call.owner, self.workflow.owner):
@@ -174,7 +174,7 @@ class _Adviser:
     def obstacles(self, phase: "Phase | None" = None) -> "list[Obstacle]":
         from waypost.daemon.features.check.gate import obstacles
 
-        return obstacles(self.call, self.workflow, self.contents, phase, by_move=True)
+        return obstacles(self.facts, self.contents, phase, by_move=True)
 
     def about_obstacle(self, obstacle: "Obstacle") -> Advice:
         command, reason = obstacle.command, obstacle.problem

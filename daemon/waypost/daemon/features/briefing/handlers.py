@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec.structs import asdict
 
 from waypost.daemon.engine.call import Call, handles
-from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.facts import Facts
 from waypost.daemon.features.position.collect import positions_here
 from waypost.daemon.features.resume.records import known_reasons, own_before_clear
 from waypost.daemon.features.workflow.standing import standing_of
@@ -57,9 +57,11 @@ def _left(call: Call) -> list[HandoffNow]:
     return [_as_now(call, each) for each in left[:_MAX_LEFT]]
 
 
-def _questions(questions: list[Question]) -> list[Question]:
-    answered = sorted((each for each in questions if each.answer), key=lambda each: each.answered_at or 0)
-    return answered[-1:] + [each for each in questions if each.status == "open"][:_MAX_QUESTIONS]
+def _questions(facts: Facts) -> list[Question]:
+    answered = sorted(
+        (each for each in facts.questions if each.answer), key=lambda each: each.answered_at or 0
+    )
+    return answered[-1:] + facts.open_questions[:_MAX_QUESTIONS]
 
 
 def _summary(call: Call, workflow: Workflow, check_resume: bool) -> Summary:
@@ -73,7 +75,7 @@ def _summary(call: Call, workflow: Workflow, check_resume: bool) -> Summary:
         handoff=_as_now(call, facts.handoff) if facts.handoff else None,
         notes=_notes(facts),
         under_way=_under_way(facts.phases),
-        questions=_questions(facts.questions),
+        questions=_questions(facts),
     )
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from waypost.daemon.engine.call import Call
 from waypost.daemon.engine.workflow_setup import forced_past, requirements_of
+from waypost.daemon.features.facts import Facts
 from waypost.protocol.journal import PHASES, QUESTIONS, TESTS, Change, Workflow, head_changes
 from waypost.protocol.messages.machine import AHEAD, FORCED, SETUP
 from waypost.protocol.request import Digests
@@ -17,12 +18,7 @@ if TYPE_CHECKING:
 
 
 def obstacles(
-    call: Call,
-    workflow: Workflow,
-    contents: Digests | None,
-    phase: "Phase | None" = None,
-    *,
-    by_move: bool = False,
+    facts: Facts, contents: Digests | None, phase: "Phase | None" = None, *, by_move: bool = False
 ) -> "list[Obstacle]":
     """List what keeps a workflow, or one of its phases, from being done.
 
@@ -31,21 +27,20 @@ def obstacles(
     has become of its files. What a forced move to the last state overrode is left out. With `by_move`,
     the end is a move to a last state, which may go round the machine's phases that are still to come.
     """
+    call, workflow = facts.call, facts.workflow
     required = requirements_of(call, workflow)
     is_finish = workflow.state and not (phase or by_move)
     ahead: list[str] = call.journal.entry(workflow.id, SETUP, AHEAD, list[str], []) if is_finish else []
-    if not (required or ahead or call.journal.spaces(workflow.id) & {PHASES, TESTS, QUESTIONS}):
+    if not (required or ahead or facts.spaces & {PHASES, TESTS, QUESTIONS}):
         return []
-    from waypost.daemon.features.phase.rules import FINISHED, with_current_status
+    from waypost.daemon.features.phase.rules import FINISHED
     from waypost.daemon.features.proof import rules
     from waypost.daemon.features.proof.missing import missing_proof
-    from waypost.daemon.features.question.records import open_questions
-    from waypost.protocol.messages.phase import Phase
 
     if phase is not None:
         return missing_proof(call, workflow, phase.requires, contents, phase)
-    phases = with_current_status(call.journal.entries(workflow.id, PHASES, Phase), call.now)
-    found = [rules.error_obstacle(each) for each in open_questions(call, workflow) if each.cause == "error"]
+    phases, asked = facts.phases, facts.open_questions
+    found = [rules.error_obstacle(each) for each in asked if each.cause == "error"]
     found += [
         rules.phase_obstacle(workflow.id, each, call.owner) for each in phases if each.status not in FINISHED
     ]
@@ -59,7 +54,7 @@ def admit_workflow(
     call: Call, workflow: Workflow, contents: Digests | None, *, force: bool, command: str, reason: str = ""
 ) -> tuple[list[Change], str]:
     """Return the changes and the note that go with ending a workflow. Raises NotDone unless `force`."""
-    found = obstacles(call, workflow, contents, by_move=command != "finish")
+    found = obstacles(Facts(call, workflow), contents, by_move=command != "finish")
     # Only a workflow with a machine can have been forced already, by its move to the last state.
     was_forced = command == "finish" and (found or (workflow.state and forced_past(call, workflow)))
     changes = head_changes(was_forced=True) if was_forced else []

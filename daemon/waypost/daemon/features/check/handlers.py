@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 from waypost.daemon.engine.call import Call, handles
 from waypost.daemon.features.check.gate import obstacles
 from waypost.daemon.features.error.handlers import failure_report, new_error, resolve_changes, unresolved
+from waypost.daemon.features.facts import Facts
 from waypost.daemon.features.limit.handlers import check_phase, verdict_changes
 from waypost.daemon.features.proof.missing import own_runs
 from waypost.daemon.features.proof.rules import run_key
@@ -81,4 +82,4 @@ def list_obstacles(call: Call, request: ListObstacles) -> Obstacles:
         phase = call.journal.entry(workflow.id, PHASES, request.phase, Phase)
         if phase is None:
             raise unknown_phase(request.phase, call.journal.keys(workflow.id, PHASES))
-    return Obstacles(workflow.id, obstacles(call, workflow, request.contents, phase))
+    return Obstacles(workflow.id, obstacles(Facts(call, workflow), request.contents, phase))

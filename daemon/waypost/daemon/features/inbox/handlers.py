@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from waypost.daemon.engine.call import Call, handler_for, handles
-from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.facts import Facts
 from waypost.daemon.features.position.collect import positions_everywhere
 from waypost.protocol.journal import Workflow
 from waypost.protocol.messages.inbox import Inbox, InboxItem, ItemKind, ListInbox
@@ -33,7 +33,7 @@ def _resume_item(facts: Facts, text: str) -> InboxItem:
 def _items_of(call: Call, workflow: Workflow) -> Iterator[InboxItem]:
     """Yield what needs a person in an unfinished workflow, whose `stale` and `interrupted` are filled in."""
     facts = Facts(call, workflow)
-    questions = [each for each in facts.questions if each.status == "open"]
+    questions = facts.open_questions
     yield from map(_question_item, questions)
     if workflow.interrupted:
         yield _resume_item(facts, "its run has died")

@@ -5,7 +5,7 @@ from zlib import crc32
 
 from waypost.daemon.engine.call import Call, NotYet, handles
 from waypost.daemon.features.advice.adviser import advise, advise_without_files
-from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.facts import Facts
 from waypost.protocol.errors import NoWorkflow
 from waypost.protocol.formats.text import quoted, some
 from waypost.protocol.journal import VARS, Change, Workflow

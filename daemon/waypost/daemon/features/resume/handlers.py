@@ -3,7 +3,7 @@
 from msgspec.structs import asdict, replace
 
 from waypost.daemon.engine.call import Call, handles
-from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.facts import Facts
 from waypost.daemon.features.resume.records import own_before_clear, reasons_of
 from waypost.daemon.features.workflow.handlers import started
 from waypost.daemon.features.workflow.standing import standing_of

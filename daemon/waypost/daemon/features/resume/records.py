@@ -5,7 +5,7 @@ from typing import Any
 
 from waypost.daemon.engine.call import Call
 from waypost.daemon.engine.endings import before_clear
-from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.facts import Facts
 from waypost.daemon.features.resume.rules import last_worked_at, reasons_against
 from waypost.daemon.features.workflow.takeover import is_running_elsewhere
 from waypost.protocol.errors import AmbiguousWorkflow, NoWorkflow, Refused

@@ -290,7 +290,7 @@ def list_workflows(call: Call, request: List) -> Listing:
 
 @handles(Status)
 def status(call: Call, request: Status) -> Standing:
-    from waypost.daemon.features.advice.facts import Facts
+    from waypost.daemon.features.facts import Facts
     from waypost.daemon.features.position.collect import positions_here
     from waypost.daemon.features.workflow.standing import standing_of
 

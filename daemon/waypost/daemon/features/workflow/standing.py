@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from waypost.daemon.engine.workflow_setup import forced_past, policy_of, requirements_of
 from waypost.daemon.features.advice.adviser import next_line
-from waypost.daemon.features.advice.facts import Facts
+from waypost.daemon.features.facts import Facts
 from waypost.protocol.journal import VARS
 from waypost.protocol.messages.workflow import Standing
 

@@ -1,4 +1,4 @@
-"""What a workflow holds, for the commands that look at all of it: `next`, `status` and a briefing."""
+"""What a workflow holds, for the commands that look at all of it, such as `next` and `finish`."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -50,6 +50,10 @@ class Facts:
         from waypost.daemon.features.question.records import questions_of
 
         return questions_of(self.call, self.workflow)
+
+    @property
+    def open_questions(self) -> "list[Question]":
+        return [question for question in self.questions if question.status == "open"]
 
     @cached_property
     def errors(self) -> "list[LoggedError]":

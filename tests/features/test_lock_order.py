@@ -6,8 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
+from support.clocked import started
 from support.harness import BIN, until
 from waypost.protocol.messages.lock import Acquire, LockHeld, Release
+from waypost.protocol.messages.state import Write
 from waypost.protocol.system.folder import Folder, try_lock
 
 
@@ -79,3 +81,15 @@ def holding_write_lock(project):
     with closing(Folder(str(project.root))) as folder:
         until(lambda: try_lock(folder.descriptor))
         yield
+
+
+def test_a_waiter_keeps_its_place_when_its_commit_is_run_again(project):
+    with started(project, vars={"TEXT": "x"}) as send:
+        send(Acquire, name="git", ttl_s=5)
+        waiters = [Acquire(name="git", ttl_s=5, wait_s=60, idempotency_key=key) for key in "ab"]
+        first, second = send.engine.run(waiters)
+        with first.ticket, second.ticket:
+            send.now += 6
+            fails_half_way = Write(workflow="work", set={"A": "1"}, append={"TEXT": ["y"]})
+            grant, refusal = send.engine.run([waiters[0], fails_half_way])
+    assert (grant.token, refusal.kind) == (2, "wrong_type")

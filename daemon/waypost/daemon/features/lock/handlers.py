@@ -76,7 +76,7 @@ def acquire(call: Call, request: Acquire) -> Grant:
         raise _wait(queue, request, locks.held(request.name, other, now=call.now), retry_s)
     if not queue.is_first():
         raise _wait(queue, request, locks.awaited(request.name), _PROBE_S)
-    queue.leave()
+    call.after_commit.append(queue.leave)  # Until then, the request may have to be run again.
     lock, grant = locks.acquire(lock, call.owner, now=call.now, ttl_s=request.ttl_s, holder=request.holder)
     _save(call, request.name, lock)
     return grant

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from waypost.daemon.features.phase.rules import MAX_PHASES, check_acyclic
+from waypost.daemon.features.phase.rules import check_acyclic, check_count
 from waypost.protocol.bounds import check_label, check_name
-from waypost.protocol.errors import TooLarge, UsageError
+from waypost.protocol.errors import UsageError
 from waypost.protocol.formats.text import did_you_mean
 from waypost.protocol.messages.machine import DEBUG, PLAN, ForbiddenTransition, Machine
 from waypost.protocol.messages.phase import Phase
@@ -86,8 +86,7 @@ def _check_known(name: str, known: Mapping[str, object], use: str, table: str) -
 
 
 def _check_phases(machine: Machine) -> None:
-    if len(machine.phases) > MAX_PHASES:
-        raise TooLarge(f"a workflow has at most {MAX_PHASES} phases", hint="split it into several workflows")
+    check_count(len(machine.phases))
     for name, phase in machine.phases.items():
         check_name("phase name", name)
         check_label("description", phase.description)

@@ -54,6 +54,21 @@ def test_a_value_is_assigned_byte_for_byte(block, value):
     assert block('waypost write "V=$1"; waypost -k plan read V -v got; printf %s "$got"', value) == value
 
 
+def test_a_long_output_is_printed_whole_while_its_reader_makes_calls(block):
+    script = """
+        waypost write "V=$1"
+        _waypost_command=/bin/false
+        waypost read V | { waypost read A; waypost read V >/dev/null; cat; }
+    """
+    value = "é:\n" * 30_000
+    assert block(script, value) == f"first\n{value}\n"
+
+
+def test_a_long_output_that_is_lost_is_an_error(block):
+    script = """waypost write "V=$1"; PATH=/nonexistent; waypost read -v got V 2>&1 || echo "[$got]" """
+    assert re.fullmatch(r"waypost: cat could not .*\nnext: .*\n\[\]\n", block(script, "x" * 5000))
+
+
 def test_a_failure_returns_its_status_and_empties_the_variable(block):
     script = 'got=old; waypost read -v got NOPE 2>err || echo "$? [$got]"; cat err'
     assert block(script).startswith("1 []\nwaypost: NOPE is not set")
@@ -100,6 +115,11 @@ def test_each_call_has_the_shells_own_folder_and_variables(block):
         git init -q inner; cd inner; waypost read A 2>/dev/null || echo none
     """
     assert block(script) == "first\nsecond\npiped\n\nfirst\nnone\n"
+
+
+def test_the_helper_of_a_codex_subagent_outlives_a_change_of_variables(block):
+    script = 'waypost start sub B=1 >/dev/null; eval "$(waypost env)"; waypost read B'
+    assert block(script, CODEX_SESSION_ID="a", CODEX_THREAD_ID="b") == "1\n"
 
 
 def test_a_daemon_that_stops_between_calls_costs_nothing(block):

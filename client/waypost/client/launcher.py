@@ -95,7 +95,7 @@ def _is_unused(argv: list[str], stdin: bytes) -> bool:
 
 
 def _run(argv: list[str]) -> int:
-    if argv[:1] == ["--shell-helper"]:
+    if argv[:1] == ["--library-helper"]:
         from waypost.client.shell.helper import start
 
         return start(argv[1], int(argv[2]))

@@ -8,12 +8,7 @@ import os
 import sys
 
 from waypost.protocol import VERSION
-from waypost.protocol.address import (
-    dropins_folder,
-    find_root,
-    folder_id,
-    timeout_s,
-)
+from waypost.protocol.address import dropins_folder, find_root, folder_id, timeout_s
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +31,7 @@ SENT_NAMES = (
 )
 
 
-class JsonSettings:
+class _JsonSettings:
     """The settings that `json`'s C scanner asks for."""
 
     strict = True
@@ -47,7 +42,7 @@ class JsonSettings:
 
 
 def decode_json(content: bytes) -> "Any":
-    return _json.make_scanner(JsonSettings())(content.decode(), 0)[0]  # type: ignore[arg-type]
+    return _json.make_scanner(_JsonSettings())(content.decode(), 0)[0]  # type: ignore[arg-type]
 
 
 def encode_json(value: object) -> str:

@@ -1,10 +1,13 @@
 """The process behind `waypost.sh`: a launcher that stays, and takes its command lines from a FIFO.
 
 A request is NUL-terminated fields: the number of variables, the number of arguments, the working directory,
-whether stdout is a terminal, the variables, the arguments. A reply is stdout, stderr and the exit status.
+whether stdout is a terminal, the variables, the arguments. A reply is the exit status, and after `<status>+`
+also stdout and stderr. After `<status>+file`, stdout is too long for that, and is in the file `output`.
 The status `run<key>` tells the shell to run the command itself, under that idempotency key.
-A long stdout goes to the file `output` instead, ended by a dot, and the status is then `file<status>`.
 The shell learns which variables to send from the file `prefixes`, whose line is also printed at the start.
+
+A shell may have sourced an earlier release's library. So when this format changes, rename the option that
+starts the helper: such a shell then gets no helper, and runs each command itself.
 """
 
 import os
@@ -74,12 +77,12 @@ class _Caller:
                 if len(stdout) > _MAX_FIFO_CHARS:
                     with open(self._output_path, "wb") as file:
                         self._has_output = True
-                        file.write(f"{stdout}.".encode())
-                    stdout, status = "", f"file{status}"
-                return f"{stdout}\0{stderr}\0{status}\0".encode()
+                        file.write(stdout.encode())
+                    return f"{status}+file\0\0{stderr}\0".encode()
+                return (f"{status}+\0{stdout}\0{stderr}\0" if stdout or stderr else f"{status}\0").encode()
         except (OSError, ValueError):
             pass  # The command itself words the error.
-        return f"\0\0run{key}\0".encode()
+        return f"run{key}\0".encode()
 
     def _result(self, fields: list[str], key: str) -> "dict[str, Any]":
         end = 4 + int(fields[0])
@@ -116,7 +119,7 @@ class _Caller:
     def _adopt_env(self, env: dict[str, str]) -> None:
         if env != self._env:
             for name in self._env:
-                del os.environ[name]
+                os.environ.pop(name, None)  # A subagent's lineage may never have been there.
             os.environ.update(env)
             self._env = env
 

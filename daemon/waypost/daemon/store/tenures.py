@@ -139,6 +139,16 @@ class Tenures:
         """Return the ids of every owner's unfinished workflows, newest first."""
         return self._ids(f"until = {_OPEN} ORDER BY rowid DESC", (), max_count)
 
+    def unfinished_with(self, space: str) -> list[str]:
+        """Return the ids of the unfinished workflows that have entries in a space."""
+        entries = "SELECT 1 FROM entries WHERE entries.workflow = tenures.workflow AND space = ?"
+        return self._ids(f"until = {_OPEN} AND EXISTS ({entries}) ORDER BY rowid", (space,), -1)
+
+    def owners(self) -> set[str]:
+        """Return the owners of the unfinished workflows."""
+        query = f"SELECT owner FROM tenures WHERE until = {_OPEN} ORDER BY rowid"
+        return {owner for (owner,) in self._both.select(query, ())}
+
     def held(self, owner: str, kind: str | None, max_count: int = -1) -> list[str]:
         """The owner's unfinished workflows, newest first."""
         scope, values = _scope(owner, kind)
@@ -169,6 +179,8 @@ class Tenures:
         """
         scope, values = _scope(owner, kind, others)
         unfinished = f"{scope} AND until = {_OPEN}"
+        if len(few := self._ids(f"{unfinished} ORDER BY rowid DESC", values, 2)) < 2:
+            return few[:max_count]  # There is nothing to compare.
         newest = f"SELECT rowid FROM tenures WHERE {unfinished} ORDER BY rowid DESC LIMIT {_NEWEST}"
         active = (
             f"SELECT rowid FROM tenures INDEXED BY tenures_by_workflow WHERE {unfinished} "

@@ -108,7 +108,8 @@ def brief(call: Call, request: Brief) -> Briefing:
         if others and cleared:
             ids = list(dict.fromkeys([cleared.id, *ids]))[:max_count]
         summaries = [_summary(call, workflow, request.check_resume) for workflow in call.described(ids)]
-        return summaries, tenures.count(call.owner, request.kind, others=others)
+        is_all = len(ids) < max_count
+        return summaries, len(ids) if is_all else tenures.count(call.owner, request.kind, others=others)
 
     yours, others = summed_up(request.yours, others=False), summed_up(request.others, others=True)
     vanished_count = len(lost.workflows) if (lost := call.vanished()) else 0

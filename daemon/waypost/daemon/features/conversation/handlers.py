@@ -35,13 +35,13 @@ def begin(call: Call, request: BeginConversation) -> Briefing:
 
 @handles(EndConversation)
 def end(call: Call, request: EndConversation) -> bool:
-    at_work = set()
-    for workflow in map(call.named, call.journal.tenures.unfinished()):
-        phases = call.journal.entries(workflow.id, PHASES, Phase).values()
+    at_work = set(map(conversation_of, call.journal.tenures.owners()))
+    for workflow_id in call.journal.tenures.unfinished_with(PHASES):
+        phases = call.journal.entries(workflow_id, PHASES, Phase).values()
         claimants = {conversation_of(each.owner or "") for each in phases if is_held(each, call.now)}
-        at_work |= {conversation_of(workflow.owner), *claimants}
+        at_work |= claimants
         if call.owner in claimants:
-            call.journal.touched.add(workflow.id)  # This wakes whoever waits for one of its phases.
+            call.journal.touched.add(workflow_id)  # This wakes whoever waits for one of its phases.
     if call.owner not in at_work:
         return False
     spent = [Change("unset", ENDINGS, each) for each in all_endings(call.journal) if each not in at_work]

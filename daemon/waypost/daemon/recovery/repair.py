@@ -153,7 +153,7 @@ def _prepare(
     elif all(each.store == live for each in saved):
         return None, []
     notice = None if damage else notice_of(root, [each for each in saved if each.store != live])
-    if blocks := bool(notice and notice.holders):  # Undoing a `git clean` restores only this clone's work.
+    if blocks := bool(notice and notice.owners):  # Undoing a `git clean` restores only this clone's work.
         saved = _without_earlier_clones(root, saved, live or "")
     tally = _rebuild(
         root, folder, live, saved, db, now, is_sound=not damage or isinstance(damage, BehindBackup)

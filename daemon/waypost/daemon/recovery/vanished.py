@@ -30,14 +30,12 @@ class LastState(msgspec.Struct):
 class Notice(msgspec.Struct):
     """The unfinished workflows and the locks of the stores that vanished from this clone."""
 
-    holders: set[tuple[str, str]]  # Owner and kind of each unfinished workflow.
+    owners: set[tuple[str, str]] = msgspec.field(name="holders")  # Each unfinished one's owner and kind.
     workflows: set[str] = set()  # Their ids.
     locks: dict[str, Lock] = {}
 
     def concerns(self, owner: str, kind: str | None = None) -> bool:
-        return any(
-            are_in_line(holder, owner) and kind in (None, its_kind) for holder, its_kind in self.holders
-        )
+        return any(are_in_line(each, owner) and kind in (None, its_kind) for each, its_kind in self.owners)
 
 
 def last_state_of(saved: list[Backup]) -> LastState:
@@ -99,10 +97,10 @@ def notice_of(root: str, saved: list[Backup]) -> Notice | None:
     """Sum up the vanished stores of this clone. Returns None if they had no unfinished workflow or lock."""
     notice = Notice(set())
     for state in of_this_clone(root, saved).values():
-        notice.holders.update(state.unfinished.values())
+        notice.owners.update(state.unfinished.values())
         notice.workflows.update(state.unfinished)
         notice.locks |= state.locks
-    return notice if notice.holders or notice.locks else None
+    return notice if notice.owners or notice.locks else None
 
 
 def leave_notice(folder: Folder, earlier: list[Backup]) -> None:

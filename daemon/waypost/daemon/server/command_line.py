@@ -66,7 +66,7 @@ def _outcome(request: Request[Any], wait_s: float) -> Generator[tuple[Request[An
 
 def _has_or_lost_store(worktree: str) -> bool:
     return has_own_store(worktree) or bool(
-        places(worktree) and (lost := read_notice(worktree)) and lost.holders
+        places(worktree) and (lost := read_notice(worktree)) and lost.owners
     )
 
 

@@ -68,7 +68,7 @@ def _own_scope(call: Call) -> Scope:
 def started(call: Call, workflow: Workflow) -> Started:
     """The result for a workflow that has just become the caller's."""
     result = Started(workflow.id, workflow.kind, workflow.revision, parent=workflow.parent)
-    result.follows_vanished = bool((lost := call.vanished()) and lost.holders)
+    result.follows_vanished = bool((lost := call.vanished()) and lost.owners)
     if workflow.holder is None or workflow.pin is not None:
         scope, lookup = _own_scope(call), call.lookup
         chain = {workflow.id, *(each.id for each in lookup.ancestors(workflow))}

@@ -19,6 +19,7 @@ from waypost.client.thin import (
     sent_env,
     sent_prefixes,
     stores_output,
+    umask_env,
     write_output,
 )
 from waypost.protocol.address import (
@@ -115,7 +116,7 @@ def _run(argv: list[str]) -> int:
                 return 0
         manifest = read_manifest(command)
         cwd, env = os.getcwd(), sent_env(os.environ, sent_prefixes([manifest]))
-        env |= _computed_env(command, manifest)
+        env |= _computed_env(command, manifest) | umask_env(command, manifest)
         if command == "step":  # Whether it may be skipped depends on where its input and output go.
             from waypost.protocol.system.streams import STREAMS_VARIABLE, describe_streams
 

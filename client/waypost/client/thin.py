@@ -8,7 +8,14 @@ import os
 import sys
 
 from waypost.protocol import VERSION
-from waypost.protocol.address import dropins_folder, find_root, folder_id, timeout_s
+from waypost.protocol.address import (
+    UMASK_VARIABLE,
+    dropins_folder,
+    find_root,
+    folder_id,
+    own_umask,
+    timeout_s,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,6 +77,11 @@ def sent_env(env: "Mapping[str, str]", prefixes: tuple[str, ...]) -> dict[str, s
     """The few variables that a served command can see."""
     sent = {name: env[name] for name in env if name.startswith(prefixes) or name in SENT_NAMES}
     return sent | lineage_env(sent)
+
+
+def umask_env(command: str, manifest: "RawManifest") -> dict[str, str]:
+    """Return the caller's umask, if the daemon may make files in the checkout for this command."""
+    return {UMASK_VARIABLE: str(own_umask())} if manifest or command == "recover" else {}
 
 
 def lineage_env(env: "Mapping[str, str]") -> dict[str, str]:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 STATE_FOLDER = ".waypost"
 DEFAULT_TIMEOUT_S = 30.0
+UMASK_VARIABLE = "_WAYPOST_UMASK"
 
 # Remainders by a large prime make a short, stable name without the cost of importing hashlib.
 _PRIME = 0xB7E151628AED2A6ABF715955
@@ -199,6 +200,12 @@ def timeout_s() -> float:
     if not 0 < seconds <= 86_400:
         raise ValueError(seconds)
     return seconds
+
+
+def own_umask() -> int:
+    """It can be read only by setting it. A file that another thread makes meanwhile is private."""
+    os.umask(umask := os.umask(0o077))
+    return umask
 
 
 def new_idempotency_key() -> str:

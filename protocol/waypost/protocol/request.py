@@ -1,7 +1,7 @@
 """The base of every message, and the table from method names to messages."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_args
 
 import msgspec
 
@@ -34,6 +34,7 @@ class Request(msgspec.Struct, Generic[R], kw_only=True, omit_defaults=True, forb
     pin: str | None = None  # WAYPOST_PIN, as `env` or `run` set it.
     marked: bool = False  # A Claude Code `owner` names the very agent, and not just its conversation.
     parent_unknown: bool = False  # Other subagents may stand between the conversation and those in `owner`.
+    umask: Annotated[int, msgspec.Meta(ge=0, le=0o777)] | None = None  # For new files in the checkout.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -25,6 +25,7 @@ from waypost.client.thin import (
     sent_env,
     sent_prefixes,
     stores_output,
+    umask_env,
 )
 from waypost.protocol.address import (
     connect,
@@ -100,7 +101,8 @@ class _Caller:
         timed_out = False
         try:
             if not is_direct():
-                line = encode_run(argv, cwd, self._env, key, tty, None, at_once=may_wait)
+                env = self._env | umask_env(command, manifest)
+                line = encode_run(argv, cwd, env, key, tty, None, at_once=may_wait)
                 result = self._ask(guess_root(argv, cwd, self._env), line)
                 return self._ask(result["root"], line) if result.get("need") == "root" else result
         except OSError as error:

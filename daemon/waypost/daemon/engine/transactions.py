@@ -1,11 +1,14 @@
 """Carrying out requests in transactions. The daemon and direct mode both end here."""
 
 import fcntl
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
+
+from msgspec.structs import replace
 
 from waypost.daemon.engine.call import Call, NotYet, handler_for
 from waypost.daemon.engine.outcomes import Busy, Moved, Outcome, as_outcome
@@ -14,6 +17,7 @@ from waypost.daemon.store import parts
 from waypost.daemon.store.live import Store
 from waypost.daemon.store.mark import Mark, read_mark
 from waypost.daemon.store.replies import Replies
+from waypost.protocol.address import own_umask
 from waypost.protocol.errors import (
     Conflict,
     Corrupt,
@@ -56,6 +60,11 @@ def _audit(db: sqlite3.Connection, root: str, mark: Mark) -> None:
 
 def _carry_out(call: Call, request: Request[Any], replies: Replies) -> Any:
     request.check_all()
+    if request.umask is not None:
+        # It lasts until the request's files are in place. The store's own files need the owner's bits.
+        if (umask := request.umask & 0o077) != own_umask():
+            call.exits.callback(os.umask, os.umask(umask))
+        request = replace(request, umask=None)  # It may be sent again by a route that leaves it out.
     is_keyed = request.idempotency_key and not request.read_only
     if is_keyed and (earlier := replies.recall(request)) is not None:
         return earlier

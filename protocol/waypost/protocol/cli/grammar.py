@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import UNSET
 
+from waypost.protocol.address import UMASK_VARIABLE, own_umask
 from waypost.protocol.bounds import MAX_REQUEST_BYTES, too_large
 from waypost.protocol.errors import UsageError, WaypostError
 from waypost.protocol.families import families, load_families, load_family
@@ -229,6 +230,10 @@ class Invocation(msgspec.Struct, kw_only=True):
             given["checkout"] = self.checkout
         given["pin"], given["marked"] = pin_of(self.env), is_marked(self.env)
         given["parent_unknown"] = is_parent_unknown(self.env)
+        if not self.served:
+            given["umask"] = own_umask()
+        elif (umask := self.env.get(UMASK_VARIABLE, "")).isdecimal():
+            given["umask"] = int(umask)
         if issubclass(message, Targeted):
             given["workflow"] = self.named
             given["kind"] = self.kind

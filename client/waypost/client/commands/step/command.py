@@ -7,6 +7,7 @@ from waypost.client.by_name import Begin, Check, End
 from waypost.client.commands.step.intake import Intake
 from waypost.client.thin import write_output
 from waypost.client.wrapper import Wrapper
+from waypost.protocol.address import own_umask
 from waypost.protocol.errors import Refused, UsageError, WaypostError
 from waypost.protocol.holder import Holder, wait_for
 from waypost.protocol.system.contents.fingerprint import touched
@@ -77,6 +78,7 @@ class _Step:
                         outputs=self._cache.relative_outputs,
                         within=self._enclosing,
                         state_file=self._wanted.state_file,
+                        umask=own_umask(),
                         utc_offset_s=time.localtime().tm_gmtoff,
                     )
                     verdict = self._wrapper.send(begin)
@@ -143,6 +145,7 @@ class _Step:
             exit_code=MissingOutput.exit_code if missing else ending.status,
             interrupted=ending.stopped_by is not None,
             inputs_changed=change is not None,
+            umask=own_umask(),
             utc_offset_s=time.localtime().tm_gmtoff,
         )
         try:

@@ -214,6 +214,16 @@ def test_a_command_with_a_secret_is_not_kept(direct):
     assert "hunter2" not in direct.ok("export")
 
 
+@pytest.mark.parametrize("command", [["true", "open", "sesame"], ["sh", "-c", "echo $API_TOKEN; false"]])
+def test_the_daemon_is_not_given_a_secret_to_keep(served, command):
+    commit_once(served)
+    served.ok("start", "build")
+    served.run("check", "lint", "--", *command, API_TOKEN="open sesame")
+    exported = served.ok("export")
+    assert '"lint"' in exported
+    assert "sesame" not in exported
+
+
 def test_rpc_is_asked_for_the_content_only_when_it_decides(served):
     served.rpc("workflow.start", kind="build", requires=["lint"])
     assert served.rpc("workflow.finish")["error"]["data"]["kind"] == "not_done"

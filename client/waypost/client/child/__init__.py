@@ -63,6 +63,7 @@ def run(
         from waypost.client.child.relay import Relay
 
         relay = Relay(keep_stdout_bytes, hold_stdout=hold_stdout)
+    whole_env = _callers_env() | dict(env)
     awaited, usual_mask = _hold_signals()
     try:
         taken_orders, given_orders = os.pipe()
@@ -75,7 +76,7 @@ def run(
                     relay.redirect()
                 for descriptor in inherits:
                     os.set_inheritable(descriptor, True)
-                status = guard(command, _callers_env() | dict(env), usual_mask, taken_orders)
+                status = guard(command, whole_env, usual_mask, taken_orders)
             finally:
                 os._exit(status)  # This copy of the client must not return, nor close its store.
         os.close(taken_orders)

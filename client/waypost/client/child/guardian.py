@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 else:
     import _signal as signal
 
+try:
+    # `ctypes` around it would add a tenth to a wrapper's time. Loading it after the fork takes twice as long.
+    import _ctypes
+except ImportError:  # Python can be built without it.
+    _ctypes = None  # type: ignore[assignment]
+
 # The statuses that shells use.
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
@@ -64,11 +70,7 @@ def shell_status(wait_status: int) -> int:
 
 def _adopt_orphans() -> None:
     """On Linux, become the parent of descendants that lose theirs, so that none gets away."""
-    if sys.platform == "linux":
-        try:
-            import _ctypes  # `ctypes` around it would add a tenth to a wrapper's time.
-        except ImportError:  # Python can be built without it.
-            return
+    if sys.platform == "linux" and _ctypes:
         prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
         _ctypes.call_function(prctl, (_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 

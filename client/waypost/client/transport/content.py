@@ -114,9 +114,9 @@ class _Repository:
         while True:
             before = _stamp(index)
             with Git(folder, *options, *_STATUS) as status:
-                self._listing = b"\0" + _ask(folder, *options, "ls-files", "--stage", "-v", "-z")
-                unvouched = [each for each in self._listing.split(b"\0")[1:-1] if each[:4] not in _VOUCHED]
-                self._clean_digest = new_hash(self._listing).hexdigest()  # While git is still busy.
+                listing = _ask(folder, *options, "ls-files", "--stage", "-v", "-z")
+                self._entries = listing.split(b"\0")[:-1]  # While `git status` is still busy.
+                unvouched = [each for each in self._entries if each[:4] not in _VOUCHED]
                 changes = status.output().split(b"\0")[:-1]
             if _stamp(index) == before:  # Otherwise the two may have read different indexes.
                 break
@@ -130,27 +130,20 @@ class _Repository:
                 self._suspects.add(_path_of(entry))
 
     def digest(self) -> str:
-        if not self._suspects:
-            return self._clean_digest
-        digest, fresh, start = new_hash(), self._fresh_entries(), 0
-        for name in sorted(self._suspects):
-            digest.update(memoryview(self._listing)[start : self._offset(name)])
-            start = self._offset(name + b"\1")  # Past each of its stages.
-            if entry := fresh.get(f"{self._folder}/{os.fsdecode(name)}"):
-                digest.update(b"\0H %b 0\t%b" % (entry.encode(), name))
-        digest.update(memoryview(self._listing)[start:])
-        return digest.hexdigest()
+        entries = self._edited_entries() if self._suspects else self._entries
+        return new_hash(b"\0".join(entries)).hexdigest()
 
-    def _offset(self, name: bytes) -> int:
-        """Return where `name` belongs in the listing. Splitting it into entries would take far longer."""
+    def _edited_entries(self) -> list[bytes]:
+        """The index's entries, with each suspect as it is now."""
         from bisect import bisect_left
 
-        listing = self._listing
-
-        def path_at(offset: int) -> bytes:
-            return _path_of(listing[listing.rindex(0, 0, offset + 1) : listing.index(0, offset + 1)])
-
-        return bisect_left(range(len(listing) - 1), name, key=path_at)
+        entries, fresh, start = [], self._fresh_entries(), 0
+        for name in sorted(self._suspects):
+            entries += self._entries[start : bisect_left(self._entries, name, key=_path_of)]
+            start = bisect_left(self._entries, name + b"\1", key=_path_of)  # Past each of its stages.
+            if entry := fresh.get(f"{self._folder}/{os.fsdecode(name)}"):
+                entries.append(b"H %b 0\t%b" % (entry.encode(), name))
+        return entries + self._entries[start:]
 
     def _fresh_entries(self) -> dict[str, str]:
         """The mode and the id of each suspect that exists."""

@@ -139,11 +139,13 @@ class StepCache:
         outputs = compare(receipt.outputs, self._checkout, self._guard)
         if outputs and outputs.stamps != receipt.outputs.stamps and not self._guard:
             receipt.outputs = outputs
-            self.save(receipt)
+            save_cache(self._receipt_path, _encode(receipt))
         return outputs is not None
 
     def replay(self, receipt: Receipt) -> bytes:
         return b"" if self._step.quiet else receipt.stdout or b""
 
     def save(self, receipt: Receipt) -> None:
+        """Keep a new run's receipt."""
+        remove_cache(self._receipt_path)  # A rename over it would make ext4 write the new one out at once.
         save_cache(self._receipt_path, _encode(receipt))

@@ -28,6 +28,8 @@ def fill(root: Path, workflows: int) -> None:
             for outcome in engine.run([Start("old", id=name, owner=name), *writes, *ending]):
                 if isinstance(outcome, Exception):
                     raise outcome
+        while engine.back_up():  # Otherwise the daemon would back them all up while the first rows are timed.
+            pass
     waypost(root, "daemon", "start")
 
 

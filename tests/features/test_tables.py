@@ -87,3 +87,10 @@ def test_a_long_field_is_folded_and_loses_nothing():
     lines = [line.plain for line in fields([("Name", text)], 40)]
     assert max(map(len, lines)) <= 40
     assert "".join("".join(lines).split()) == "Name" + text.replace(" ", "")
+
+
+def test_status_shows_a_person_what_is_required_and_what_was_forced(direct):
+    direct.ok("start", "fix", "--id", "w", "--requires", "lint")
+    direct.ok("finish", "--force")
+    shown = dict(line.split(None, 1) for line in plain(drawn(direct, "status", "-w", "w")).splitlines())
+    assert shown["Requires"] == "lint" and "lint" in shown["Forced"]

@@ -49,6 +49,7 @@ def _status(workflow: Standing, cli: Invocation, width: int) -> Iterable[Text]:
     def when(at: float) -> str:
         return f"{local_time(at)} ({age(workflow.now - at)} ago)"
 
+    errors = workflow.unresolved_errors
     pairs = (
         ("Workflow", workflow.id),
         ("Kind", workflow.kind),
@@ -61,10 +62,9 @@ def _status(workflow: Standing, cli: Invocation, width: int) -> Iterable[Text]:
         ("Scope", workflow.scope),
         ("Policy", workflow.policy),
         ("Phases", tally(workflow.phases)),
-        (
-            "Errors",
-            cell(f"{workflow.unresolved_errors} unresolved", "red") if workflow.unresolved_errors else "",
-        ),
+        ("Errors", cell(f"{errors} unresolved", "red") if errors else ""),
+        ("Requires", ", ".join(workflow.requires)),
+        *(("Forced", cell(problem, "yellow")) for problem in workflow.forced),
         ("Checkpoint", workflow.checkpoint),
         ("Owner", (workflow.owner or "anonymous") + (" (you)" if workflow.owner == cli.owner else "")),
         ("Worktree", workflow.checkout),

@@ -19,6 +19,12 @@ from waypost.protocol.request import Request, Targeted
 
 M = TypeVar("M", bound=Request[Any])
 _PACKAGE = "waypost.protocol.cli.commands"
+# Where to look first for a command that is not named after its family. This only saves imports.
+_LIKELY_FAMILIES = {
+    **dict.fromkeys(("read", "write", "env", "recover"), "state"),
+    **dict.fromkeys(("start", "finish", "status", "list", "adopt"), "workflow"),
+    **dict.fromkeys(("prime", "hook", "statusline"), "briefing"),
+}
 _COMMANDS: dict[str, "Command"] = {}
 
 
@@ -173,7 +179,8 @@ def sends(message: type[Request[Any]]) -> Callable[["Invocation"], Request[Any]]
 
 def find_command(words: Sequence[str]) -> Command | None:
     """The command with the longest name that the words begin with, loading as few families as will do."""
-    for family in ("", *words[:2], "state", "workflow", *families(_PACKAGE)):
+    likely = (_LIKELY_FAMILIES[word] for word in words[:1] if word in _LIKELY_FAMILIES)
+    for family in ("", *likely, *words[:2], *families(_PACKAGE)):
         load_family(_PACKAGE, family)
         if dropin := manifest_of(family):
             dropin.load_commands()

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from waypost.daemon.engine.call import Call
-from waypost.daemon.store.files import inside
 from waypost.protocol.errors import WaypostError
 from waypost.protocol.manifest import manifests
 from waypost.protocol.messages.position import ToolPosition
@@ -27,6 +26,8 @@ class FileStart(NamedTuple):
 
 def read_start(checkout: str, path: str, max_bytes: int = _MAX_READ_BYTES) -> FileStart | None:
     """Return None unless the path is a plain file that can be read, inside the checkout."""
+    from waypost.daemon.store.files import inside  # Only a checkout that has a drop-in's folder needs it.
+
     with suppress(OSError, WaypostError):
         if os.path.isfile(real := inside(checkout, path)):
             with open(real, "rb") as file:

@@ -44,8 +44,8 @@ class Request(msgspec.Struct, Generic[R], kw_only=True, omit_defaults=True, forb
     def check(self) -> None:
         """Raise UsageError if the params are invalid in themselves."""
 
-    def masked(self, env: Mapping[str, str]) -> Self:
-        """Return the request with the values of the secret variables in `env` masked in any quoted output."""
+    def as_sent_from(self, env: Mapping[str, str]) -> Self:
+        """Return the request as it should leave a process with this `env`, such as with secrets masked."""
         return self
 
     def check_all(self) -> None:

@@ -70,7 +70,7 @@ class Route:
 
     def _call(self, request: Request[R]) -> Pausing[R]:
         request.check_all()  # Before JSON can turn a NaN into null.
-        request = request.masked(os.environ)
+        request = request.as_sent_from(os.environ)
         if request.idempotency_key is None:
             request = structs.replace(request, idempotency_key=new_idempotency_key())
         if self._pid != os.getpid():

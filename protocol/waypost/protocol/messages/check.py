@@ -119,7 +119,7 @@ class RecordCheck(Targeted[Recorded]):
     phase: str | None = None
     error: str = ""
 
-    def masked(self, env: Mapping[str, str]) -> Self:
+    def as_sent_from(self, env: Mapping[str, str]) -> Self:
         from waypost.protocol.formats.credentials import mask, mask_values
 
         # The command is kept only to be suggested again, which is of no use once part of it is masked.

@@ -56,7 +56,7 @@ class CallFunction(Request[Returned]):
     outside: dict[str, FileCopy | None] = {}
     wait_s: Seconds = 0.0
 
-    def masked(self, env: Mapping[str, str]) -> Self:
+    def as_sent_from(self, env: Mapping[str, str]) -> Self:
         if not self.function.startswith("log_"):
             return self
         naming = 2 if self.function == "log_command_error" else 0  # The command and the workflow's id.

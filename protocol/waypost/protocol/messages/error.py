@@ -69,7 +69,7 @@ class LogError(Targeted[LoggedError]):
     retry_count: Whole = 0
     recovered: bool = False
 
-    def masked(self, env: Mapping[str, str]) -> Self:
+    def as_sent_from(self, env: Mapping[str, str]) -> Self:
         fields = {name: getattr(self, name) for name in ("message", "location", "source", "context")}
         return msgspec.structs.replace(self, **mask_values(fields, env))
 

@@ -139,7 +139,7 @@ class FailPhase(Targeted[Phase]):
     def check(self) -> None:
         check_text("note", self.note)
 
-    def masked(self, env: Mapping[str, str]) -> Self:
+    def as_sent_from(self, env: Mapping[str, str]) -> Self:
         return msgspec.structs.replace(self, error=mask_values(self.error, env))
 
 

@@ -132,7 +132,7 @@ class Answer(ById[Question]):
     at_terminal: bool = False
     under_host: bool = False
 
-    def masked(self, env: Mapping[str, str]) -> Self:
+    def as_sent_from(self, env: Mapping[str, str]) -> Self:
         """Every client passes its environment here before it sends, so none can leave `under_host` out."""
         return msgspec.structs.replace(self, under_host=self.under_host or is_under_host(env))
 

@@ -56,7 +56,7 @@ def record(call: Call, request: RecordCheck) -> Recorded:
         exit_code=request.exit_code,
         content=request.content,
         files=request.files,
-        command=request.masked({}).command,
+        command=request.as_sent_from({}).command,
         phase=request.phase,
         owner=call.owner,
         at=call.now,

@@ -5,16 +5,12 @@ from pathlib import Path
 
 from waypost.client.setup import File, Wanted
 from waypost.dropins.claude_lib.formats.slash_commands import kinds_read, kinds_started, mend, unmend
-from waypost.dropins.claude_lib.scripts import scripts_in, uses_in
+from waypost.dropins.claude_lib.scripts import PROBLEMS, scripts_in, uses_in
 from waypost.protocol.cli.grammar import Output, notes
 from waypost.protocol.formats.text import printable
 
 _PROMPTS = (".claude/commands", ".claude/agents", ".claude/skills")
 _SCRIPTS = (".claude/lib", ".claude/scripts", ".claude/hooks")
-_PROBLEMS = {
-    "shared_id_file": "uses an id file that all instances share",
-    "newest_file": "takes the newest state file, which may be another instance's",
-}
 
 
 class Mending:
@@ -48,8 +44,8 @@ class Mending:
                 if started.get(path) and (other := kinds_read(after) - started[path]):
                     self._leave(path, number, f"reads the id of another command's workflow, {min(other)}")
             for use in () if undo else uses_in(path, content):
-                if use.habit in _PROBLEMS:
-                    self._leave(path, use.line, _PROBLEMS[use.habit])
+                if use.habit != "discover_function":  # The switch itself mends that.
+                    self._leave(path, use.line, PROBLEMS[use.habit])
 
     def _leave(self, path: str, line: int, problem: str) -> None:
         self._left.append({"path": path, "line": line, "problem": problem})

@@ -11,6 +11,11 @@ from waypost.client.setup import is_stand_in
 from waypost.dropins.claude_lib.formats.slash_commands import is_mended
 
 Habit = Literal["shared_id_file", "newest_file", "discover_function"]
+PROBLEMS: dict[Habit, str] = {
+    "shared_id_file": "uses an id file that all instances share",
+    "newest_file": "takes the newest state file, which may be another instance's",
+    "discover_function": "uses discover_latest_state_file, which may give another instance's state",
+}
 
 _SHELL_SUFFIXES = ("", ".sh", ".bash", ".zsh")
 _PROMPT_SUFFIXES = (".md", ".mdc", ".toml")  # Gemini CLI's commands are TOML.

@@ -22,7 +22,7 @@ def run(wrapper: Wrapper) -> int:
                 wrapper.send(Finish(workflow=workflow, holder=holder.id, status=status, reason=reason))
             except WaypostError as error:
                 if error.kind == "not_done":
-                    raise  # It stays unfinished, so that the ways on which the error names are open.
+                    raise  # It stays unfinished, so that the error's advice can still be followed.
                 # The command has run, so its status is what the caller needs.
                 wrapper.say(f"{workflow} was not recorded as {status}: {error}")
     return ending.pass_on()

@@ -26,6 +26,8 @@ class Service(ABC):
     """One project's service under one manager, installed or not."""
 
     manager: ClassVar[str]
+    file_names: tuple[str, ...]
+    log_command: str
 
     def __init__(self, root: str) -> None:
         self.root = root
@@ -48,14 +50,6 @@ class Service(ABC):
             with suppress(OSError):  # One file that cannot be read must not hide the others.
                 if root := cls.root_in(path):
                     yield root
-
-    @property
-    @abstractmethod
-    def file_names(self) -> tuple[str, ...]: ...
-
-    @property
-    @abstractmethod
-    def log_command(self) -> str: ...
 
     @abstractmethod
     def contents(self) -> tuple[str, ...]:

@@ -32,6 +32,14 @@ def _lines(elements: list[str]) -> str:
 class Launchd(Service):
     manager = "launchd"
 
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self._log = Path(os.path.expanduser(f"~/Library/Logs/{self.name}.log"))
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{self.name}"
+        self.file_names = (f"{self.name}.plist",)
+        self.log_command = f"tail {shlex.quote(str(self._log))}"
+
     @classmethod
     def folder(cls) -> str:
         return os.path.expanduser(LAUNCH_AGENTS)
@@ -43,39 +51,13 @@ class Launchd(Service):
                 return str(plistlib.loads(path.read_bytes())["ProgramArguments"][-2])
         return None
 
-    @property
-    def file_names(self) -> tuple[str]:
-        return (f"{self.name}.plist",)
-
-    @property
-    def _log(self) -> Path:
-        return Path(os.path.expanduser(f"~/Library/Logs/{self.name}.log"))
-
-    @property
-    def log_command(self) -> str:
-        return f"tail {shlex.quote(str(self._log))}"
-
-    @property
-    def _domain(self) -> str:
-        return f"gui/{os.getuid()}"
-
-    @property
-    def _target(self) -> str:
-        return f"{self._domain}/{self.name}"
-
     def contents(self) -> tuple[str]:
         argv = [f"<string>{_text(word)}</string>" for word in (*daemon_argv(self.root), "--launchd")]
         variables = [
             f"<key>{name}</key><string>{_text(text)}</string>" for name, text in environment().items()
         ]
-        return (
-            self.fill(
-                "waypost.plist",
-                COMMAND=_lines(argv),
-                ENVIRONMENT=_lines(variables),
-                LOG=_text(str(self._log)),
-            ),
-        )
+        values = {"COMMAND": _lines(argv), "ENVIRONMENT": _lines(variables), "LOG": _text(str(self._log))}
+        return (self.fill("waypost.plist", **values),)
 
     @property
     def access_warning(self) -> str | None:

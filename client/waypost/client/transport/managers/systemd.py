@@ -27,6 +27,12 @@ def command_line(argv: list[str]) -> str:
 class Systemd(Service):
     manager = "systemd"
 
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self._socket_unit = f"{self.name}.socket"
+        self.file_names = self._socket_unit, f"{self.name}.service"
+        self.log_command = f"journalctl --user -u {self.name}.service"
+
     @classmethod
     def folder(cls) -> str:
         return f"{os.environ.get('XDG_CONFIG_HOME') or os.path.expanduser('~/.config')}/systemd/user"
@@ -36,14 +42,6 @@ class Systemd(Service):
         text = path.read_text("utf-8", "replace") if path.suffix == ".service" else ""
         match = re.search(r"^X-WaypostProject=(\S+)", text, re.M)
         return unquote(match[1]) if match else None
-
-    @property
-    def file_names(self) -> tuple[str, str]:
-        return f"{self.name}.socket", f"{self.name}.service"
-
-    @property
-    def log_command(self) -> str:
-        return f"journalctl --user -u {self.name}.service"
 
     def contents(self) -> tuple[str, str]:
         project = _literal(self.root)
@@ -65,19 +63,19 @@ class Systemd(Service):
         self._systemctl("show", "--property=Version")
 
     def is_loaded(self) -> bool:
-        return self._systemctl("is-active", "--quiet", self.file_names[0], check=False)
+        return self._systemctl("is-active", "--quiet", self._socket_unit, check=False)
 
     def load(self) -> None:
         self._systemctl("daemon-reload")
         self._systemctl("reset-failed", *self.file_names, check=False)  # It fails for units not yet loaded.
-        self._systemctl("enable", "--now", self.file_names[0])
+        self._systemctl("enable", "--now", self._socket_unit)
 
     def unload(self) -> None:
         self._systemctl("stop", *self.file_names, check=self.is_loaded())
-        self._systemctl("disable", self.file_names[0], check=False)
+        self._systemctl("disable", self._socket_unit, check=False)
 
     def forget(self) -> None:
-        link = f"{self.folder()}/sockets.target.wants/{self.file_names[0]}"
+        link = f"{self.folder()}/sockets.target.wants/{self._socket_unit}"
         Path(link).unlink(missing_ok=True)  # `disable` leaves it when the manager is out of reach.
         self._systemctl("daemon-reload", check=False)
         self._systemctl("reset-failed", *self.file_names, check=False)

@@ -200,6 +200,13 @@ def test_a_warm_wrapper_loads_no_slow_module(served, wrapper):
     assert not loaded & {"msgspec", "typing", "collections", "contextlib", "enum", "re", "ctypes", "hashlib"}
 
 
+def test_the_daemon_itself_skips_a_small_step(served):
+    (served.root / "a").touch()
+    line = [BIN / "waypost", "step", "a", "--input", "a", "--", "true"]
+    assert "waypost.client.wrapper" in imported_by(served, *line)
+    assert "waypost.client.wrapper" not in imported_by(served, *line)
+
+
 def test_a_warm_wrapper_records_its_end_after_the_daemon_has_gone(served):
     stop = ["--", str(BIN / "waypost"), "daemon", "stop"]
     served.ok("run", "nightly", "--id", "nightly", *stop)

@@ -102,12 +102,15 @@ async def _carry_out(root: str, cli: Invocation, send: pipeline.Send, command: C
         raise Handover  # Only the client can reach both stores.
     if not is_same_folder(cli.root, root):
         raise _OtherProject
-    if command.prepare:
-        is_plain = cli.root == root and not (cli.json or any(superprojects(cli.checkout)))
-        raise _Wrapped(wrapping_of(cli, command)) if is_plain else Handover
-    cli.root = root
+    is_respelled, cli.root = cli.root != root, root
     try:
+        if not command.build:
+            raise Handover
         return await pipeline.build_and_send(cli, command, send)
+    except Handover:
+        if command.prepare and not (is_respelled or cli.json or any(superprojects(cli.checkout))):
+            raise _Wrapped(wrapping_of(cli, command)) from None
+        raise
     except NoWorkflow:
         if any(superprojects(cli.checkout)):
             raise Handover from None  # The enclosing project is not this daemon's to read.

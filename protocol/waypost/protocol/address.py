@@ -68,12 +68,13 @@ def is_same_folder(one: str, other: str) -> bool:
     return one == other or folder_id(one) == folder_id(other) != ""
 
 
-def root_of(checkout: str) -> str:
+def root_of(checkout: str, own: str | None = None) -> str:
     """The folder that holds the store of a checkout's repository.
 
     That is the main checkout, or git's own folder where none is on record, as in a bare repository.
+    `own` is the checkout's `linked_git_folder`, if the caller has that already.
     """
-    own = linked_git_folder(checkout)
+    own = own or linked_git_folder(checkout)
     if own is None:
         return checkout
     common = common_git_folder(own)
@@ -97,8 +98,11 @@ def linked_git_folder(checkout: str) -> str | None:
 
 
 def common_git_folder(own: str) -> str:
-    """The git folder that all worktrees share, given the git folder of one."""
-    return os.path.realpath(os.path.join(own, read_git_file(f"{own}/commondir").rstrip("\r\n")))
+    """The git folder that all worktrees share, given the real path of the git folder of one."""
+    link = read_git_file(f"{own}/commondir").rstrip("\r\n")
+    if link == "../..":  # As git writes it. The parents of a real path are real, and `realpath` is slow.
+        return os.path.dirname(os.path.dirname(own))
+    return os.path.realpath(os.path.join(own, link))
 
 
 def read_git_file(path: str) -> str:

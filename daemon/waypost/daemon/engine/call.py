@@ -10,7 +10,6 @@ from waypost.daemon.engine.endings import has_ended
 from waypost.daemon.engine.lookup import Caller, Lookup
 from waypost.daemon.engine.refusals import belongs_to_parent
 from waypost.daemon.store.database import Vanished, damaged
-from waypost.daemon.store.files import Files
 from waypost.daemon.store.journal import Journal
 from waypost.daemon.store.tenures import Scope
 from waypost.protocol.errors import UnknownWorkflow, UsageError, WorkflowFinished
@@ -26,6 +25,7 @@ from waypost.protocol.wire import UnknownMethod
 
 if TYPE_CHECKING:
     from waypost.daemon.recovery.vanished import Notice
+    from waypost.daemon.store.files import Files
 
 HANDLERS_PACKAGE = "waypost.daemon.features"
 Handler = Callable[["Call", Any], Any]
@@ -78,7 +78,7 @@ class Call:
     findings: Sequence[Finding] = ()  # What `state.recover` found in the store, before any handler ran.
     follows_vanished = False
     has_changed = False  # Whether it has changed the store. This is known once the handler has ended.
-    opened_files: Files | None = None
+    opened_files: "Files | None" = None
     opened_exits: ExitStack | None = None
     # What to record if the handler raises. It runs once the handler's own changes have been undone.
     after_refusal: Callable[[], None] | None = None
@@ -126,8 +126,10 @@ class Call:
         return branch_of(self.checkout)
 
     @property
-    def files(self) -> Files:
+    def files(self) -> "Files":
         if self.opened_files is None:
+            from waypost.daemon.store.files import Files  # Most direct calls touch no file of the user's.
+
             self.opened_files = Files(self.db, self.root, self.checkout, self.now)
         return self.opened_files
 

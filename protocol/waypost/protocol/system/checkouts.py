@@ -72,12 +72,12 @@ def belongs(root: str, checkout: str) -> bool:
     if is_same_folder(checkout, root):
         return True
     own = linked_git_folder(checkout)
-    if own is None or not is_same_folder(root_of(checkout), root):
+    if own is None or not is_same_folder(root_of(checkout, own), root):
         return False
     if is_same_folder(own, root):  # Git keeps no record of a checkout made with --separate-git-dir.
         return "bare = true" not in read_git_file(f"{own}/config")
     is_registered = os.path.dirname(own) == f"{common_git_folder(own)}/worktrees"
-    return is_registered and is_same_folder(_recorded_checkout(own), checkout)
+    return is_registered and is_same_folder(os.path.dirname(_recorded_link(own)), checkout)
 
 
 def check_belongs(root: str, checkout: str) -> str:
@@ -90,9 +90,9 @@ def check_belongs(root: str, checkout: str) -> str:
     return checkout
 
 
-def _recorded_checkout(own: str) -> str:
-    link = read_git_file(f"{own}/gitdir").rstrip("\r\n")
-    return os.path.dirname(os.path.realpath(os.path.join(own, link)))
+def _recorded_link(own: str) -> str:
+    """The path of the `.git` file of the worktree that has this record."""
+    return os.path.join(own, read_git_file(f"{own}/gitdir").rstrip("\r\n"))
 
 
 def _worktree_records(root: str) -> list[str]:
@@ -106,7 +106,7 @@ def _worktree_records(root: str) -> list[str]:
 
 def worktrees(root: str, wanted: Callable[[str], bool]) -> list[str]:
     """The repository's linked worktrees that still exist, and are `wanted`."""
-    recorded = map(_recorded_checkout, _worktree_records(root))
+    recorded = (os.path.dirname(os.path.realpath(_recorded_link(each))) for each in _worktree_records(root))
     return [each for each in recorded if wanted(each) and belongs(root, each)]
 
 

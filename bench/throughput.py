@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import os
 import select
 import socket
 import statistics
@@ -126,7 +125,7 @@ def _status_mb(pid: int, field: str) -> float:
 
 
 def _cpu_s(pid: int) -> float:
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def _daemon_to_measure(scratch: Scratch, title: str) -> Path | None:
@@ -147,7 +146,7 @@ def idle(scratch: Scratch) -> None:
     time.sleep(20)
     idle_mb, used_s = _status_mb(pid, "VmRSS"), _cpu_s(pid) - before_s
     row("memory", f"{idle_mb:.1f} MB", verdict("under 30 MB", idle_mb < 30))
-    row("CPU over 20 seconds", f"{used_s * 1000:.0f} ms", verdict("at most 0.1%", used_s < 0.021))
+    row("CPU over 20 seconds", f"{used_s * 1000:.0f} ms", verdict("at most 0.1%", used_s <= 0.02))
 
 
 def memory(scratch: Scratch) -> None:

@@ -246,7 +246,7 @@ class Engine:
                 break  # The next request has to find these files in place.
         files = calls[-1].opened_files
         try:
-            in_place = store.commit(changed_rows=db.total_changes - changes_before)
+            in_place = store.commit(has_changed=db.total_changes != changes_before, requests=len(calls))
         except sqlite3.Error:
             if files:
                 files.renames.undo()

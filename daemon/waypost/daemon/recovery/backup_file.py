@@ -27,7 +27,7 @@ PARTIAL = "partial"  # Being written, to supersede the log.
 STALE = "stale"  # A log that still holds what `prune` has removed from the store.
 UNFINISHED = "unfinished"  # Due for removal, but kept because it holds an unfinished workflow.
 SETTLED = "old"  # Its store was restored by `recover`, or given up with `--forget`.
-_BATCH_BYTES = 2**16
+_BATCH_BYTES = 2**15
 _LINE_END = b"\t%d\t%d %d\n"  # After the event: its checksum, and its seq twice.
 _TAIL_BYTES = 48
 

@@ -34,10 +34,10 @@ from waypost.protocol.system.folder import STORE_FILE, VANISHED_FILE, Folder
 Audit = Callable[[sqlite3.Connection, str, Mark], None]
 
 _MAX_WAL_BYTES = 16 * 2**20
-# A sync costs more while the WAL grows than once it is reused, so light work keeps it short. Under heavy work
-# the checkpoints themselves are the cost.
+# A sync costs more while the WAL grows than once it is reused, and a long checkpoint holds everyone up. So the
+# WAL is kept short, unless many requests share each commit. Then the number of checkpoints is the cost.
 _LIGHT_CHECKPOINT_FRAMES, _HEAVY_CHECKPOINT_FRAMES = 400, 3000
-_HEAVY_ROWS = 16
+_HEAVY_REQUESTS = 4
 _FRAME_BYTES = 4096 + 24  # A page in the WAL.
 _RECLAIMED_PAGES = 128  # In one commit. Each that has to move takes up to two frames of the WAL.
 _SPARE_BYTES = 4 * _MAX_WAL_BYTES
@@ -243,16 +243,16 @@ class Store:
             self.journal, self.replies, self._data_version = Journal(self.db), Replies(self.db), version
         self.journal.touched.clear()
 
-    def commit(self, *, changed_rows: int) -> bool:
+    def commit(self, *, has_changed: bool, requests: int = 1) -> bool:
         """Commit, and return False if another program changed the files.
 
         SQLite commits even to removed files.
         """
-        if not changed_rows:
+        if not has_changed:
             self.db.execute("COMMIT")
             return self._stamps() == self._seen
         seq = self.journal.last_seq()
-        frames = _HEAVY_CHECKPOINT_FRAMES if changed_rows >= _HEAVY_ROWS else _LIGHT_CHECKPOINT_FRAMES
+        frames = _HEAVY_CHECKPOINT_FRAMES if requests >= _HEAVY_REQUESTS else _LIGHT_CHECKPOINT_FRAMES
         if frames != self._checkpoint_frames:
             self.db.execute(f"PRAGMA wal_autocheckpoint = {frames}")
             self._checkpoint_frames = frames
@@ -307,7 +307,7 @@ class Store:
         if self._free_bytes() > self._rewrite_bytes() + _SPARE_BYTES:
             self.begin()
             has_erased = leftovers.erase_some(self.db)
-            return not self.commit(changed_rows=int(has_erased)) or has_erased
+            return not self.commit(has_changed=has_erased) or has_erased
         self._announce_write()
         self.db.execute("BEGIN")
         has_erased = leftovers.erase_some(self.db)

@@ -15,7 +15,7 @@ from waypost.protocol.wire import encode
 
 T = TypeVar("T")
 _CHUNK_BYTES = 2**19
-_CHUNK_ITEMS = 100
+_CHUNK_ITEMS = 50
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:

@@ -9,7 +9,7 @@ from waypost.daemon.store.parts import drop_copies_before_migration
 from waypost.protocol.journal import PRUNED, Change, Workflow
 from waypost.protocol.messages.prune import Prune, Pruned, PrunedWorkflow
 
-_MAX_WORKFLOWS = 40  # One call's share.
+_MAX_WORKFLOWS = 20  # One call's share.
 
 
 def _is_old(workflow: Workflow, request: Prune, now: float) -> bool:

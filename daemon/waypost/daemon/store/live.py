@@ -34,8 +34,8 @@ from waypost.protocol.system.folder import STORE_FILE, VANISHED_FILE, Folder
 Audit = Callable[[sqlite3.Connection, str, Mark], None]
 
 _MAX_WAL_BYTES = 16 * 2**20
-# A sync costs more while the WAL grows than once it is reused, and a long checkpoint holds everyone up. So the
-# WAL is kept short, unless many requests share each commit. Then the number of checkpoints is the cost.
+# A sync costs more while the WAL grows than once it is reused, and a long checkpoint holds everyone up. So
+# the WAL is kept short, unless many requests share each commit. Then the number of checkpoints is the cost.
 _LIGHT_CHECKPOINT_FRAMES, _HEAVY_CHECKPOINT_FRAMES = 400, 3000
 _HEAVY_REQUESTS = 4
 _FRAME_BYTES = 4096 + 24  # A page in the WAL.

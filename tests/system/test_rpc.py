@@ -1,11 +1,15 @@
 """JSON-RPC 2.0 on the socket."""
 
 import json
+import os
 import re
+import select
+import signal
+import socket
 
 import pytest
 
-from support.harness import CHECKOUT
+from support.harness import CHECKOUT, until
 
 
 def request(method, params=None, **more):
@@ -46,6 +50,28 @@ def test_a_null_id_is_answered_and_a_notification_is_not(served):
         request("state.read", id=None),
     )
     assert [(reply["id"], reply["result"]["vars"]) for reply in replies] == [(None, {"A": 1})]
+
+
+NOTIFICATION = json.dumps(request("state.write", {"incr": {"N": 1}})).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("last", "count"),
+    [(NOTIFICATION, 1), (NOTIFICATION + b" " * 2**16 + NOTIFICATION, 2), (b"\n", 0), (b'{"jsonrpc', 0)],
+    ids=["notification", "two_reads", "blank", "cut_short"],
+)
+def test_a_client_that_leaves_a_reply_unread_is_read_to_its_end_and_closed(project, last, count):
+    pid = project.start_daemon()
+    project.ok("start", "plan", "N:=0")
+    with project.connect() as sock:
+        sock.sendall(json.dumps(request("daemon.hello", id=1)).encode() + b"\n")
+        select.select([sock], [], [])
+        os.kill(pid, signal.SIGSTOP)  # So that it learns of the last bytes and of the close at once.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**18)
+        sock.sendall(last)
+    os.kill(pid, signal.SIGCONT)
+    until(lambda: project.rpc("daemon.status")["result"]["connections"] == 1)
+    assert project.rpc("state.read")["result"]["vars"] == {"N": count}
 
 
 def test_one_failing_member_of_a_batch_does_not_fail_its_neighbours(served):

@@ -1,6 +1,9 @@
 """One client's socket: bounded lines in, lines out, and one request at a time.
 
 It works by callbacks. A task for each connection would cost a small write more than its SQL does.
+
+When a client closes with a reply unread, uvloop calls `read` once more and then stops watching the socket.
+Sending the next reply reveals that. So where there is nothing to send, the socket is registered anew.
 """
 
 import asyncio
@@ -90,6 +93,7 @@ class Connection:
             self.refuse(too_large("the request", MAX_REQUEST_BYTES))
         elif end < 0:
             clients.hold(self, len(buffer))
+            self._stop_reading()
             self._start_reading()
         elif not clients.takes_requests:
             self.close()
@@ -97,7 +101,7 @@ class Connection:
             line = bytes(buffer[: end + 1])
             del buffer[: end + 1]
             if line.isspace():
-                self._go_on()
+                self.reply(None)
             else:
                 clients.requests += 1
                 clients.under_way.add(self)
@@ -106,6 +110,7 @@ class Connection:
     def reply(self, line: bytes | None) -> None:
         """End the request. A notification has no line."""
         if line is None:
+            self._stop_reading()
             self._go_on()
         elif not self._is_closed:
             self._unsent = line + b"\n"

@@ -353,9 +353,15 @@ def test_waiting_for_others_is_not_refused_and_ends_when_they_do(either):
         assert waiting.communicate()[0].startswith("waypost finish -w w")
 
 
+@pytest.mark.parametrize("has_plan_outside", [False, True])
 @pytest.mark.parametrize(("errors", "verb"), [([], "resume"), (["oops"], "adopt")])
-def test_an_interrupted_run_is_taken_over_by_a_command_that_is_not_refused(client, direct, errors, verb):
+def test_an_interrupted_run_is_taken_over_by_a_command_that_is_not_refused(
+    client, direct, tmp_path, errors, verb, has_plan_outside
+):
     with pytest.raises(KeyboardInterrupt), client.workflow("build") as run:
+        if has_plan_outside:
+            (tmp_path / "plan.md").write_text("one")
+            direct.ok("checkpoint", "save", "--plan", "../plan.md", "-w", run.id)
         for message in errors:
             run.call(LogError(message=message))
         raise KeyboardInterrupt

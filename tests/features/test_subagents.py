@@ -12,6 +12,7 @@ from support.repositories import add_worktree
 from waypost.client.hosts.rivals import rivals
 from waypost.protocol.errors import AmbiguousWorkflow, NoWorkflow
 from waypost.protocol.identity import owner_of, parent_of
+from waypost.protocol.messages.check import ListObstacles
 from waypost.protocol.messages.conversation import BeginConversation, EndConversation
 from waypost.protocol.messages.phase import (
     AddPhase,
@@ -144,6 +145,17 @@ def test_a_claim_on_anothers_workflow_is_free_once_its_conversation_has_ended(st
     claimed(store, f"{NEXT}/one")
     store.call(EndConversation(owner=NEXT))
     assert store.call(StartPhase("tests", owner=MAIN)).owner == MAIN
+
+
+def test_finish_calls_a_phase_interrupted_once_its_claimants_conversation_has_ended(store):
+    def obstacle():
+        (found,) = store.call(ListObstacles(owner=MAIN, marked=True)).obstacles
+        return found.problem, found.command
+
+    claimed(store, NEXT)
+    assert obstacle() == ("the phase tests is claimed", "waypost phase claim --wait 10m -w main")
+    store.call(EndConversation(owner=NEXT))
+    assert obstacle() == ("the phase tests is interrupted", "waypost phase start tests -w main")
 
 
 def test_a_conversation_that_leaves_no_work_leaves_no_record(store):

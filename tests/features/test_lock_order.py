@@ -83,6 +83,16 @@ def holding_write_lock(project):
         yield
 
 
+def test_a_waiter_with_a_umask_and_no_key_has_one_place_in_the_queue(project):
+    with started(project) as send:
+        send(Acquire, name="git", ttl_s=5)
+        waiter = Acquire(name="git", ttl_s=5, wait_s=60, umask=0o022)
+        (first,) = send.engine.run([waiter])
+        with first.ticket:
+            send.now += 6
+            assert send.engine.run([waiter])[0].token == 2
+
+
 def test_a_waiter_keeps_its_place_when_its_commit_is_run_again(project):
     with started(project, vars={"TEXT": "x"}) as send:
         send(Acquire, name="git", ttl_s=5)

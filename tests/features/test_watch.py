@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 from contextlib import closing, contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -12,8 +13,11 @@ import pytest
 from support.clocked import started
 from support.harness import BIN, DEADLINE_S, until
 from waypost.client.transport.route import Route
+from waypost.daemon.engine.call import NotYet
 from waypost.protocol.errors import Refused, TimedOut, UsageError
 from waypost.protocol.messages.machine import Transition
+from waypost.protocol.messages.next import Next
+from waypost.protocol.messages.phase import AddPhase, ClaimPhase
 from waypost.protocol.messages.state import Write
 from waypost.protocol.messages.watch import Wait, Watch
 from waypost.protocol.messages.workflow import Finish, Start
@@ -66,6 +70,33 @@ def test_watch_stays_with_its_workflow_when_the_owner_starts_another(served):
         served.ok("start", "build", "--replace")
         lines += watcher.stdout
     assert [json.loads(line)["workflow"] for line in lines] == ["work", "work"]
+
+
+@pytest.mark.parametrize("umask", [None, 0o022])
+@pytest.mark.parametrize(
+    "waiter",
+    [partial(Watch, after=4), partial(Wait, key="GO", value="yes"), ClaimPhase, Next],
+    ids=["watch", "wait", "claim", "next"],
+)
+def test_a_waiting_request_stays_with_its_workflow(project, waiter, umask):
+    with started(project) as send:
+        send(AddPhase, name="first")
+        send(AddPhase, name="second", after=["first"])
+        send(ClaimPhase, workflow="work", owner="other")
+        request = waiter(owner="tester", wait_s=60, umask=umask)
+        assert isinstance(send.engine.run([request])[0], NotYet)
+        send(Start, kind="build", id="newer", replace=True, vars={"GO": "yes"})
+        send(AddPhase, name="unrelated")
+        (outcome,) = send.engine.run([request])
+    assert "work" in repr(outcome) and "newer" not in repr(outcome)
+
+
+@pytest.mark.parametrize("waiter", [partial(Watch, after=1), partial(Wait, key="GO", value="yes")])
+def test_a_waiting_request_keeps_nothing_of_a_commit_that_is_run_again(send, waiter):
+    fails_half_way = Write(set={"A": "1"}, append={"TEXT": ["y"]})
+    start, waiting, refusal = send.engine.run([Start("plan", vars={"TEXT": "x"}), waiter(), fails_half_way])
+    assert isinstance(waiting, NotYet)
+    assert (waiting.workflow, refusal.kind) == (start.id, "wrong_type")
 
 
 def test_watch_ends_when_its_reader_does(served):

@@ -61,14 +61,23 @@ class NotYet(Exception):
     That happens when `workflow` changes (with None: when anything does), and after `retry_s` if given.
     Once the request's `wait_s` is up, the caller gets `otherwise`: an error, or a result.
     Whoever waits holds `ticket` open until the request is over.
+
+    `fixed` has the params that the request gets for its later tries, so that it still means the same workflow
+    after its owner's next `start`. The engine sets them after the commit, as they may refer to its changes.
     """
 
     def __init__(
-        self, otherwise: object, *, workflow: str | None = None, retry_s: float | None = None
+        self,
+        otherwise: object,
+        *,
+        workflow: str | None = None,
+        retry_s: float | None = None,
+        fixed: dict[str, object] | None = None,
     ) -> None:
         self.otherwise = otherwise
         self.workflow = workflow
         self.retry_s = retry_s
+        self.fixed = fixed or {}
         self.ticket: BinaryIO | None = None
 
 

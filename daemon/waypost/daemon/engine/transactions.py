@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from msgspec.structs import replace
-
 from waypost.daemon.engine.call import Call, NotYet, handler_for
 from waypost.daemon.engine.outcomes import Busy, Moved, Outcome, as_outcome
 from waypost.daemon.recovery import backups
@@ -60,11 +58,9 @@ def _audit(db: sqlite3.Connection, root: str, mark: Mark) -> None:
 
 def _carry_out(call: Call, request: Request[Any], replies: Replies) -> Any:
     request.check_all()
-    if request.umask is not None:
-        # It lasts until the request's files are in place. The store's own files need the owner's bits.
-        if (umask := request.umask & 0o077) != own_umask():
-            call.exits.callback(os.umask, os.umask(umask))
-        request = replace(request, umask=None)  # It may be sent again by a route that leaves it out.
+    # The umask lasts until the request's files are in place. The store's own files need the owner's bits.
+    if request.umask is not None and (umask := request.umask & 0o077) != own_umask():
+        call.exits.callback(os.umask, os.umask(umask))
     is_keyed = request.idempotency_key and not request.read_only
     if is_keyed and (earlier := replies.recall(request)) is not None:
         return earlier
@@ -260,6 +256,9 @@ class Engine:
             raise Moved(self.folder.root)
         self.touched |= journal.touched
         for index, call in enumerate(calls):
+            if type(outcome := outcomes[index]) is NotYet:
+                for name, value in outcome.fixed.items():
+                    setattr(requests[index], name, value)
             try:
                 for action in call.after_commit:
                     action()

@@ -30,6 +30,8 @@ def _checksum(request: Request[Any]) -> int:
         request = replace(request, wait_s=0.0, **{"workflow": None} if isinstance(request, Targeted) else {})
     if getattr(request, "contents", None):  # The client adds these on a second try, as the files are then.
         request = replace(request, contents={})
+    if request.umask is not None:  # It may be sent again by a route that leaves this out.
+        request = replace(request, umask=None)
     return crc32(encode(request), crc32(request.method.encode()))
 
 

@@ -65,8 +65,7 @@ def next_step(call: Call, request: Next) -> Advice:
         call.check_not_displaced(workflow)
     advice = advise(Facts(call, workflow), request.contents)
     if request.wait_s and advice.turn in ("others", "person"):
-        request.workflow = workflow.id  # It is run again, perhaps after the owner's next `start`.
-        raise NotYet(advice, retry_s=_LEASE_POLL_S)
+        raise NotYet(advice, retry_s=_LEASE_POLL_S, fixed={"workflow": workflow.id})
     return advice
 
 

@@ -163,9 +163,9 @@ def claim(call: Call, request: ClaimPhase) -> Phase:
     except NothingToClaim as refusal:
         if refusal.details["reason"] not in ("full", "waiting"):
             raise
-        request.workflow = phases.workflow.id  # It is run again, perhaps after the owner's next `start`.
-        first_expiry = min(each.expires_at or 0 for each in phases.all if each.status in HELD)
-        raise NotYet(refusal, workflow=phases.workflow.id, retry_s=first_expiry - call.now) from None
+        retry_s = min(each.expires_at or 0 for each in phases.all if each.status in HELD) - call.now
+        own = phases.workflow.id
+        raise NotYet(refusal, workflow=own, retry_s=retry_s, fixed={"workflow": own}) from None
     return phases.grant(phase, "claimed", request.ttl_s)
 
 

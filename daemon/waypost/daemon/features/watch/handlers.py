@@ -33,13 +33,12 @@ def events(call: Call, request: Watch) -> News:
     else:
         workflow = call.find(request)
         workflow_id, present, finished = workflow.id, workflow.revision, workflow.status != "in_progress"
-        request.workflow = workflow_id  # A request that waits is run again, and must mean the same one.
     if request.after is None:
         return News(workflow_id, present, [], finished)
     _check_cursor(request.after, present, workflow_id or "the project")
     found, more = call.journal.page(workflow_id, after=request.after, max_count=_EVENTS_A_REPLY)
     if not (found or finished):
-        raise NotYet(News(workflow_id, present, []), workflow=workflow_id)
+        raise NotYet(News(workflow_id, present, []), workflow=workflow_id, fixed={"workflow": workflow_id})
     cursor = (found[-1].seq if request.project else found[-1].revision) if more else present
     return News(workflow_id, cursor, found, finished and not more)
 
@@ -104,12 +103,12 @@ def wait(call: Call, request: Wait) -> Met:
             f"{workflow.id} has finished ({workflow.status}) without reaching {awaited}",
             hint=f"see `waypost history -w {workflow.id}`",
         )
-    # The request is run again on each change. It goes on from here, so a value that came and went counts.
-    request.workflow, request.after = workflow.id, workflow.revision
     timed_out = NotMet(
         f"{workflow.id} has not reached {awaited} in time",
         hint=hint,
         workflow=workflow.id,
         revision=workflow.revision,
     )
-    raise NotYet(timed_out, workflow=workflow.id, retry_s=retry_s)
+    # The request is run again on each change. It goes on from here, so a value that came and went counts.
+    fixed: dict[str, object] = {"workflow": workflow.id, "after": workflow.revision}
+    raise NotYet(timed_out, workflow=workflow.id, retry_s=retry_s, fixed=fixed)

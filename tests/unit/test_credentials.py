@@ -1,11 +1,14 @@
 """Credentials in captured output never reach a file. Every credential here is made up."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from waypost.protocol.formats.credentials import mask, mask_json, secret_values
+from waypost.protocol.formats.credentials import _SHAPES, mask, mask_json, secret_values
 from waypost.protocol.messages.error import LogError
 
 BODY = "Zq7" * 12
@@ -67,6 +70,32 @@ def test_a_well_known_token_is_masked_wherever_it_stands(prefix, before):
 )
 def test_ordinary_output_stays(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize("shape", [shape for _, shape in _SHAPES], ids=range(len(_SHAPES)))
+@settings(max_examples=40)
+@given(data=st.data())
+def test_skipping_patterns_changes_no_result(shape, data):
+    # Hypothesis draws from neither possessive repeats nor look-arounds, so the text only resembles the shape.
+    plain = re.sub(r"(?<=[*+}])\+", "", re.sub(r"\(\?<?[=!](?:[^()]|\([^()]*\))*\)", "", shape))
+    letters = st.characters(max_codepoint=126, include_characters="İıſ\u212a")
+    expected = text = data.draw(st.from_regex(plain, fullmatch=True, alphabet=letters)) + f"{BODY}@db"
+    for _, each in _SHAPES:
+        expected = re.sub(each, r"\1***", expected)
+    assert mask(text) == expected
+
+
+@pytest.mark.parametrize("name", ["PA\u017f\u017fWORD", "to\u212aen", "ap\u0131_key", "AUTHOR\u0130ZATION"])
+def test_every_letter_that_re_takes_for_an_ascii_one_counts(name):
+    assert mask(f"{name}={BODY}") == f"{name}=***"
+
+
+def test_a_step_that_prints_ordinary_text_does_not_load_re(served):
+    (served.root / "in").touch()
+    step = ("step", "build", "--input", "in", "--", "echo", "3 files built")
+    done = served.run(*step, PYTHONPROFILEIMPORTTIME="1")
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "waypost.protocol.formats.credentials" in loaded and "re" not in loaded
 
 
 def test_secret_variables_are_known_by_their_names():

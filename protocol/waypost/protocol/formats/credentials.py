@@ -25,23 +25,38 @@ _TOKENS = (
     r"(?:AIza|ya29\.|hv[sb]\.|SG\.)[\w-]{20}[\w.-]*",
     r"eyJ[\w-]{10}[\w.-]*",  # A JSON web token, or any JSON object in base 64.
 )
+_NAMED_WORDS = "passw passphrase secret token _auth apikey accesskey accountkey privatekey _key -key"
+_TOKEN_WORDS = (
+    "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ npm_ hf_ gsk_ lin_api_ dckr_pat_ dop_v1_ whsec_ k_live_ k_test_ "
+    "sk- xai- glpat- glrt- pypi- xox xapp- gocspx- akia asia aiza ya29. hvs. hvb. sg. eyj"
+)
+# Compiling the patterns takes longer than the rest of a step. So each comes with words in lower case, one of
+# which is in all that it matches, and it is tried only on a text that has one.
 # Each pattern keeps its first group and masks the rest. To keep the time linear, a pattern that can still
 # fail after a long run of characters stops at the next place where it could begin.
 _SHAPES = (
-    r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----)(?s:.*?)(?=-----END|\Z)",
-    r"""(://[^\s/:\["]*+:)(?!\d++/)(?:[^\s":]|:(?!//))+(?=@(?!sha256:))""",  # The password in a URL.
-    r"(://)[\w%-]{20,}+(?=(?::\*\*\*|:)?@)",  # A token in the place of a URL's user.
-    r"(hooks\.slack\.com/\w{1,20}/|/api/webhooks/)[\w/-]{20,}",
-    rf"(?i)((?:authorization|cookie)(?:{_QUOTE})?[:=] *+(?:\[|b(?=['\"]))?(?:{_QUOTE})?"
-    r"""(?:(?:basic|bearer|token) )?)[^\r\n"'\\]+""",
-    r"(?i)(bearer )(?=[a-z]{0,40}[\d_.=-][\w=])[\w.~+/=-]{12,}",
-    rf"""(?i)({_NAMED}(?:{_QUOTE} ?[:=]| ?=|:) ?{_QUOTE})[^\r\n"'\\]+""",
-    rf"""(?i)({_NAMED}=|[?&](?:key|sig|[a-z-]{{0,10}}signature)=)[^\s&"'\\]+""",
+    ("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----)(?s:.*?)(?=-----END|\Z)"),
+    # The password in a URL.
+    ("://", r"""(://[^\s/:\["]*+:)(?!\d++/)(?:[^\s":]|:(?!//))+(?=@(?!sha256:))"""),
+    ("://", r"(://)[\w%-]{20,}+(?=(?::\*\*\*|:)?@)"),  # A token in the place of a URL's user.
+    ("hooks.slack /webhooks/", r"(hooks\.slack\.com/\w{1,20}/|/api/webhooks/)[\w/-]{20,}"),
+    (
+        "authorization cookie",
+        rf"(?i)((?:authorization|cookie)(?:{_QUOTE})?[:=] *+(?:\[|b(?=['\"]))?(?:{_QUOTE})?"
+        r"""(?:(?:basic|bearer|token) )?)[^\r\n"'\\]+""",
+    ),
+    ("bearer", r"(?i)(bearer )(?=[a-z]{0,40}[\d_.=-][\w=])[\w.~+/=-]{12,}"),
+    (_NAMED_WORDS, rf"""(?i)({_NAMED}(?:{_QUOTE} ?[:=]| ?=|:) ?{_QUOTE})[^\r\n"'\\]+"""),
+    (
+        f"{_NAMED_WORDS} key= sig= signature=",
+        rf"""(?i)({_NAMED}=|[?&](?:key|sig|[a-z-]{{0,10}}signature)=)[^\s&"'\\]+""",
+    ),
     # After a space, a plain word is more often prose: "invalid token: expired".
-    rf"""(?i)({_NAMED}(?::| =) )(?=[a-z]{{0,40}}[\d_+/=-])[^\s"'\\]{{8,}}""",
-    rf"""(?i)(--[a-z-]{{0,20}}{_NAMED} (?:{_QUOTE})?)(?!-)[^\s"'\\]+""",
-    r"""((?:\s-u|--user)[ =]["']?[\w.@-]{1,100}:)(?!\d++\s)[^\s"'\\]+""",
-    rf"((?<![A-Za-z\d])|(?<=[\d\[]m)|(?<=\\n))(?:{'|'.join(_TOKENS)})",  # Also after a colour code.
+    (_NAMED_WORDS, rf"""(?i)({_NAMED}(?::| =) )(?=[a-z]{{0,40}}[\d_+/=-])[^\s"'\\]{{8,}}"""),
+    (_NAMED_WORDS, rf"""(?i)(--[a-z-]{{0,20}}{_NAMED} (?:{_QUOTE})?)(?!-)[^\s"'\\]+"""),
+    ("-u", r"""((?:\s-u|--user)[ =]["']?[\w.@-]{1,100}:)(?!\d++\s)[^\s"'\\]+"""),
+    # A token may also follow a colour code.
+    (_TOKEN_WORDS, rf"((?<![A-Za-z\d])|(?<=[\d\[]m)|(?<=\\n))(?:{'|'.join(_TOKENS)})"),
 )
 
 
@@ -61,11 +76,14 @@ def secret_values(env: "Mapping[str, str]") -> list[str]:
 
 def mask(text: str, secrets: "Iterable[str]" = ()) -> str:
     """The text without these secrets, and without whatever has the shape of a credential."""
-    import re
-
     text = _without(secrets, text)
-    for shape in _SHAPES:
-        text = re.sub(shape, rf"\1{MASK}", text)
+    # Unlike `casefold`, `re` takes the two Turkish forms of "i" for that letter.
+    folded = text.replace("\u0130", "i").replace("\u0131", "i").casefold()
+    for words, shape in _SHAPES:
+        if any(word in folded for word in words.split()):
+            import re
+
+            text = re.sub(shape, rf"\1{MASK}", text)
     return text
 
 

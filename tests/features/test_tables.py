@@ -94,3 +94,10 @@ def test_status_shows_a_person_what_is_required_and_what_was_forced(direct):
     direct.ok("finish", "--force")
     shown = dict(line.split(None, 1) for line in plain(drawn(direct, "status", "-w", "w")).splitlines())
     assert shown["Requires"] == "lint" and "lint" in shown["Forced"]
+
+
+def test_status_leaves_a_long_next_command_on_one_line(client, direct):
+    client.start("build", id="w" * 40)
+    client.call(AddPhase("one"))
+    lines = plain(drawn(direct, "status", "-w", "w" * 40, columns=50)).splitlines()
+    assert lines[-1].split(None, 1) == ["Next", direct.json("status", "-w", "w" * 40)["next"]]

@@ -31,6 +31,11 @@ def cell(value: object, style: str = "") -> Text:
     return Text(printable("" if value is None else str(value), _MAX_CELL_CHARS), style)
 
 
+def unbroken(command: str, style: str) -> Text:
+    """A value that `fields` keeps on one line. The terminal folds it, and so a copy of it is whole."""
+    return Text(printable(command), style, no_wrap=True, overflow="ignore")
+
+
 def _fit(columns: Sequence[Column], wanted: Sequence[int], width: int) -> dict[int, int]:
     """The width of each column that is shown, by its place. Empty columns are not."""
     full = {place: max(size, len(columns[place].title)) for place, size in enumerate(wanted) if size}

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.text import Text
 
-from waypost.client.views.layout import Column, cell, fields, table
+from waypost.client.views.layout import Column, cell, fields, table, unbroken
 from waypost.client.views.screen import draws
 from waypost.client.views.words import as_tree, local_time, owner_cell, status_cell, worktree_cell
 from waypost.protocol.cli.grammar import Invocation
@@ -73,7 +73,7 @@ def _status(workflow: Standing, cli: Invocation, width: int) -> Iterable[Text]:
         ("Created", when(workflow.created_at)),
         ("Updated", when(workflow.updated_at)),
         ("Keys", " ".join(workflow.keys)),
-        ("Next", cell(workflow.next, "cyan") if workflow.next else ""),
+        ("Next", unbroken(workflow.next, "cyan") if workflow.next else ""),
         *((each.tool, cell(each.summary, "red" if each.blocker else "")) for each in workflow.positions),
     )
     return fields(pairs, width)

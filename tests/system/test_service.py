@@ -157,3 +157,11 @@ def test_daemon_list_leaves_out_a_daemon_that_was_killed(served):
 def test_daemon_list_does_not_hang_on_a_paused_daemon(project):
     os.kill(project.start_daemon(), signal.SIGSTOP)
     assert [each["status"] for each in project.json("daemon", "list")] == ["not_answering"]
+
+
+def test_installing_under_the_other_manager_removes_the_first_ones_files(managed, manager):
+    (other,) = {"systemd", "launchd"} - {manager}
+    managed.ok("service", "install", "--manager", other)
+    status = managed.json("service", "status")
+    assert (status["manager"], status["status"]) == (other, "running")
+    assert sorted(map(str, service_files())) == sorted(status["files"])

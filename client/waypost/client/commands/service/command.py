@@ -59,9 +59,12 @@ def install(local: Local) -> Output:
     make_socket_folder(socket_folder())
     if earlier := installed_for(cli.root):
         earlier.unload()
+        files = dict.fromkeys(earlier.paths()) | files  # This removes the files of another manager.
     try:
         with _without_daemon(cli.root):
             written = setup.carry_out(files, cli)
+            if earlier and earlier.manager != service.manager:
+                earlier.forget()
             service.load()
         if not (running := await_managed(cli.root)):
             raise ManagerFailed(

@@ -282,3 +282,9 @@ def test_common_options_end_at_the_functions_name(direct, tmp_path):
     call = ("claude-lib", "-C", str(direct.root), "save_json_checkpoint", "-C", "--json")
     direct.ok(*call, cwd=tmp_path)
     assert (direct.root / ".claude/tmp/-C.json").read_text() == "--json\n"
+
+
+def test_a_json_checkpoints_name_cannot_lead_out_of_its_folder(direct, tmp_path):
+    done = direct.run("claude-lib", "save_json_checkpoint", "../../../x", "{}")
+    assert done.returncode == 1 and "'..'" in done.stderr
+    assert list(tmp_path.rglob("x.json")) == []

@@ -265,5 +265,7 @@ def append_workflow_state_bulk(block: Block, text: str, *_: str) -> Returned:
 
 @library_function("NAME JSON")
 def save_json_checkpoint(block: Block, name: str, content: str, *_: str) -> Returned:
+    if ".." in name.split("/")[:-1]:
+        raise UsageError(f"a checkpoint's name cannot lead out of {FOLDER} by '..'", hint="use a plain name")
     block.write(f"{block.call.checkout}/{FOLDER}/{name}.json", f"{content}\n".encode())
     return Returned()

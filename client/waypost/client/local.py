@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from waypost.client.transport.worktree import Worktree
 
 R = TypeVar("R")
-_STARTING = ("start", "run")
 Runner = Callable[["Local"], str | Output]
 _RUNNERS: dict[str, Runner] = {}
 
@@ -39,14 +38,8 @@ class Local:
         self.route = self._opened = route or route_to(cli.root, cli.checkout)
         if not isinstance(self.route, Route) and command.name not in ("list", "inbox", "top"):
             # All of a command's requests go to one store, which also keeps its holder's file.
-            starts = command.name in _STARTING and "nested" not in cli.args
-            named = cli.args.get("id") if starts or command.name == "adopt" else cli.named
-            if question_id := cli.args.get("id" if command.name == "answer" else "answer"):
-                from waypost.protocol.messages.question import workflow_of
-
-                named = workflow_of(question_id)
-            family = "recover" if command.name == "recover" else command.family
-            self.route = drive(self.route.route_for(family, cli.request(Targeted), named, starts))
+            method, caller = f"{command.family}.{command.name}", cli.request(Targeted)
+            self.route = drive(self.route.route_for(method, caller, cli.args))
             cli.root = self.route.root
 
     def call(self, request: Request[R]) -> R:

@@ -4,6 +4,7 @@ As a rule it is the repository's. A worktree also has a store of its own if 0.1.
 may not write the repository's. Workflows stay in the store that they began in, and locks never use that one.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
@@ -27,6 +28,7 @@ from waypost.protocol.system.sandbox import may_write_store, store_refusal
 
 R = TypeVar("R")
 _ABOUT_THE_DAEMON = ("daemon", "service")
+_STARTING = (Start.method, "run.run")
 
 
 def _unfinished(workflows: list[Workflow]) -> bool:
@@ -73,11 +75,20 @@ class Worktree:
         return (yield from route.call(request))
 
     def route_of(self, request: Request[Any]) -> Pausing[Route]:
-        named = request.id if isinstance(request, Start | Adopt) else getattr(request, "workflow", None)
-        family = "recover" if isinstance(request, Recover) else request.method.partition(".")[0]
-        if isinstance(request, Start) and request.nested:  # A child goes to the store that has its parent.
-            return self.route_for(family, request, request.parent, starts=False)
-        return self.route_for(family, request, named, isinstance(request, Start))
+        return self.route_for(request.method, request, structs.asdict(request))
+
+    def route_for(self, method: str, caller: Request[Any], params: Mapping[str, Any]) -> Pausing[Route]:
+        """Choose by a request's method and fields, or by a command's `FAMILY.NAME` and arguments."""
+        family = "recover" if method == Recover.method else method.partition(".")[0]
+        starts = method in _STARTING and not params.get("nested")  # A child goes to its parent's store.
+        named = params.get("parent") or getattr(caller, "workflow", None)
+        if starts or method == Adopt.method:
+            named = params.get("id")
+        elif question_id := params.get("id" if family == "question" else "answer"):
+            from waypost.protocol.messages.question import workflow_of
+
+            named = workflow_of(question_id)
+        return self._choose(family, caller, named, starts)
 
     def listing(self, request: List) -> Pausing[Listing]:
         """The workflows of both stores."""
@@ -98,7 +109,7 @@ class Worktree:
             inbox.items = sorted(inbox.items + shared.items, key=lambda item: item.at)
         return inbox
 
-    def route_for(self, family: str, caller: Request[Any], named: str | None, starts: bool) -> Pausing[Route]:
+    def _choose(self, family: str, caller: Request[Any], named: str | None, starts: bool) -> Pausing[Route]:
         """`named` is the id that the caller gave, if any. `starts` is for a new workflow with no parent."""
         shared, own, has_own = self._shared, self._own, has_own_store(self._own.root)
         if family == "lock" and shared.is_closed:
@@ -156,7 +167,7 @@ class Worktree:
                     if any(is_under(each.owner, parent) for each in stored):
                         return route  # There the look-up refuses.
             as_parent = structs.replace(caller, owner=parent, pin=None, marked=True)
-            return (yield from self.route_for(family, as_parent, None, starts=False))
+            return (yield from self._choose(family, as_parent, None, starts=False))
         if _unfinished(here) or (owner and not mine and not here and _unfinished(anywhere)):
             return shared
         return own if shared.is_closed or _unfinished(kept) or (mine and not here) else shared

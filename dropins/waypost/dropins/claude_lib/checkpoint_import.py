@@ -7,6 +7,7 @@ from waypost.daemon.engine.call import Call
 from waypost.daemon.features.checkpoint.handlers import plan_path
 from waypost.daemon.features.error.handlers import new_error, resolve_changes, unresolved
 from waypost.daemon.features.limit.rules import counter_name
+from waypost.dropins.claude_lib.formats.checkpoint_file import plan_anywhere
 from waypost.dropins.claude_lib.functions import schema
 from waypost.dropins.claude_lib.functions.machine import phase_name, section
 from waypost.dropins.claude_lib.position import machine_for, placement_changes
@@ -123,8 +124,7 @@ def _counters(fields: schema.Fields) -> list[Change]:
 
 def _plan(call: Call, file: CheckpointFile) -> PlanFile | None:
     """The libraries record only the plan's modification time. If it matches, the plan counts as unchanged."""
-    named = section(file.fields, "workflow_state").get("plan_path") or file.fields.get("plan_path")
-    if not isinstance(named, str) or not named or "\0" in named:
+    if not (named := plan_anywhere(file.fields)):
         return None
     path = plan_path(call, named)
     saved_at, digest = file.fields.get("plan_modification_time"), file.fields.get("plan_sha256")

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import msgspec
 
 from waypost.client.commands.transfer.sources import Source
 from waypost.dropins.claude_lib.formats import error_log, state_file
+from waypost.dropins.claude_lib.formats.checkpoint_file import plan_anywhere
 from waypost.protocol.bounds import MAX_VALUE_BYTES, as_name
 from waypost.protocol.cli.grammar import Invocation
 from waypost.protocol.errors import UsageError
@@ -59,21 +59,18 @@ def _checkpoint(cli: Invocation, name: str, path: str, fields: dict[str, Any], m
     item = CheckpointFile(
         path=path, id=workflow_id, digest=_digest(fields), modified_at=modified_at, fields=fields
     )
-    state = fields.get("workflow_state")
-    plan = (state.get("plan_path") if isinstance(state, dict) else None) or fields.get("plan_path")
-    if isinstance(plan, str) and os.path.isfile(plan := os.path.join(cli.checkout, plan)):
+    if (plan := plan_anywhere(fields)) and os.path.isfile(plan := os.path.join(cli.checkout, plan)):
         item.plan_sha256, item.plan_modified_at = plan_digest(plan), int(os.path.getmtime(plan))
     return Source(name, "checkpoint", Take, [item])
 
 
 def _error_log(name: str, content: bytes) -> Source:
-    file, seen, unread = Source(name, "error log", Take), Counter[str](), []
-    for start, end, entry in error_log.records(content):
+    file, unread = Source(name, "error log", Take), []
+    for start, end, entry, number in error_log.numbered(content):
         if entry is None or not entry.keys() & _ERROR_FIELDS or end - start > MAX_VALUE_BYTES // 2:
             unread.append(start)
         else:
-            file.items.append(LogEntry(entry, seen[mark := error_log.fingerprint(entry)]))
-            seen[mark] += 1
+            file.items.append(LogEntry(entry, number))
     file.left_out = _line_numbers(content, unread)
     return file
 

@@ -1,6 +1,7 @@
 """`errors.jsonl`: one object a line, among which the libraries also wrote indented ones."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
@@ -22,6 +23,15 @@ def records(content: bytes) -> Iterator[tuple[int, int, Entry | None]]:
             yield *found.span(), _decode(found[0])
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             yield *found.span(), None
+
+
+def numbered(content: bytes) -> Iterator[tuple[int, int, Entry | None, int]]:
+    """Yield what `records` does, with the number of identical entries that came before each."""
+    seen = Counter[str]()
+    for start, end, entry in records(content):
+        mark = "" if entry is None else fingerprint(entry)
+        yield start, end, entry, seen[mark]
+        seen[mark] += 1
 
 
 def status_of(entry: Mapping[str, Any]) -> str:

@@ -15,6 +15,7 @@ from waypost.daemon.features.limit.handlers import limit_of
 from waypost.daemon.features.limit.rules import counter_name
 from waypost.daemon.features.resume.rules import reasons_against
 from waypost.daemon.store.files import inside
+from waypost.dropins.claude_lib.formats.checkpoint_file import plan_in_state
 from waypost.dropins.claude_lib.functions import schema
 from waypost.dropins.claude_lib.functions.block import Block, library_function, line, required
 from waypost.dropins.claude_lib.functions.documents import Document, json_object, json_value, read_document
@@ -56,11 +57,6 @@ def _write_new(block: Block, path: str, fields: schema.Fields) -> Returned:
     return line(f"{block.project_dir}/{path}")
 
 
-def _plan_in(fields: schema.Fields) -> str:
-    path = fields.get("plan_path")
-    return path if isinstance(path, str) else ""
-
-
 def _digest(plan: FileCopy) -> str:
     return sha256(plan.content).hexdigest()
 
@@ -81,7 +77,7 @@ def save_checkpoint(block: Block, kind: str, project: str, content: str, *_: str
     state = json_object(content, "the state")
     name = _unused_name(block, _FOLDER, kind, project)
     fields = schema.new_checkpoint(name, kind, project, state, timestamp(block.call.now))
-    if _plan_in(state) and (plan := block.read(_plan_in(state))):
+    if (path := plan_in_state(fields)) and (plan := block.read(path)):
         fields |= {"plan_modification_time": int(plan.modified_at), "plan_sha256": _digest(plan)}
     _save_in_workflow(block, name, fields)
     return _write_new(block, f"{_FOLDER}/{name}.json", fields)
@@ -249,7 +245,7 @@ def checkpoint_increment_replan(block: Block, path: str, phase: str, reason: str
 
 def _plan_then_and_now(block: Block, fields: schema.Fields) -> tuple[PlanFile | None, str]:
     """Describe the plan as saved and as it is now: by its mtime, and by its hash if one was saved."""
-    path, saved_at = _plan_in(section(fields, "workflow_state")), fields.get("plan_modification_time")
+    path, saved_at = plan_in_state(fields), fields.get("plan_modification_time")
     if not path or saved_at in (None, "null"):
         return None, ""
     saved_digest, plan = fields.get("plan_sha256") or "", block.read(path)

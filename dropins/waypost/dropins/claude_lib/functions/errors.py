@@ -1,7 +1,6 @@
 """The error-log functions of error-handling.sh. Agents read the log itself, so entries stay in that file."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,7 @@ from waypost.dropins.claude_lib.formats.error_log import (
     RESOLVED,
     STATUSES,
     Entry,
-    fingerprint,
+    numbered,
     records,
     status_of,
 )
@@ -169,19 +168,16 @@ def _set_status(block: Block, matches: Callable[[Entry], bool], status: str, pla
     call = block.call
     path = block.variable("ERROR_LOG_FILE") or f"{call.checkout}/{_LOG}"
     content = log.content if (log := block.read(path)) else b""
-    pieces, copied_to, seen = [], 0, Counter[str]()
-    for start, end, entry in records(content):
-        if entry is None:
-            continue
-        seen[mark := fingerprint(entry)] += 1
-        if matches(entry):
+    pieces, copied_to = [], 0
+    for start, end, entry, number in numbered(content):
+        if entry is not None and matches(entry):
             entry |= {"status": status, "status_updated_at": timestamp(call.now)}
             if plan:
                 entry["repair_plan_path"] = plan
             pieces += [content[copied_to:start], encode(entry)]
             copied_to = end
             if workflow := error_history.workflow_of(call, entry):
-                error_history.follow_status(call, workflow, entry, error_history.link(entry, seen[mark] - 1))
+                error_history.follow_status(call, workflow, entry, error_history.link(entry, number))
     if pieces:
         block.write(path, b"".join(pieces) + content[copied_to:])
     return len(pieces) // 2

@@ -69,6 +69,7 @@ def run(wrapping: "dict[str, Any]", sock: "_socket.socket") -> int:
         from waypost.protocol.cli.pipeline import render_error
 
         cli = Invocation(cwd=wrapping["cwd"], env=os.environ, idempotency_key="", root=wrapping["root"])
+        cli.project = cli.checkout = wrapping["checkout"]
         output = render_error(cli, as_waypost_error(error))
         write_output(output.stdout, output.stderr)
         return output.exit_code

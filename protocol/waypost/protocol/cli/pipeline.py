@@ -129,11 +129,24 @@ def as_output(cli: Invocation, shown: str | Output, result: Any = UNSET) -> Outp
     return output
 
 
+def _hint_for(cli: Invocation, hint: str) -> str:
+    """Make the hint's commands reach the workflow and the project that this command line named."""
+    from waypost.protocol.formats.hints import for_project, for_workflow
+
+    hint = for_workflow(hint, cli.named, cli.kind)
+    # A drop-in's commands may take every word at their end for an argument.
+    if not (cli.project and cli.checkout) or (cli.command and cli.command.own_args):
+        return hint
+    usual = find_checkout(cli.cwd, cli.env.get("WAYPOST_PROJECT") or None, cli.env)
+    return hint if usual == cli.checkout else for_project(hint, cli.checkout)
+
+
 def render_error(cli: Invocation, error: WaypostError) -> Output:
     if isinstance(error, Unavailable):
         from waypost.protocol.system.sandbox import explained
 
         error = explained(error, cli.root)
+    error.hint = _hint_for(cli, error.hint)
     if cli.json:
         import json  # Unlike msgspec, it can quote an argument that was not valid UTF-8.
 

@@ -13,7 +13,8 @@ def _show(resumed: Resumed, cli: Invocation) -> Output:
             show_standing(resumed, cli), notes(*lines, *show_former(resumed.former), "nothing was changed")
         )
     if resumed.phases.keys() & {"claimed", "running"}:
-        lines.append("some phases are still claimed; if a claimant has died: waypost phase release NAME")
+        release = f"waypost phase release NAME -w {resumed.id}"
+        lines.append(f"some phases are still claimed; if a claimant has died: {release}")
     taken = Started(resumed.id, resumed.kind, resumed.revision, resumed.overlaps, former=resumed.former)
     return Output(show_standing(resumed, cli), notes(*lines) + show_started(taken, cli).stderr)
 

@@ -85,6 +85,10 @@ def _show_env(found: Variables, cli: Invocation) -> Output:
     from waypost.protocol.formats.shell import exports, quote
 
     lines, left_out = exports(found.vars)
+    if left_out:
+        from waypost.protocol.formats.hints import for_workflow
+
+        left_out = [for_workflow(each, cli.named, cli.kind) for each in left_out]
     # An id that the user set stays a named one, not a pin.
     is_named = named_by_hand(cli.env) == found.workflow
     own = {"WAYPOST_WORKFLOW": found.workflow} if is_named else pinning(found.workflow)

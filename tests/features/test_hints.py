@@ -6,8 +6,11 @@ import shlex
 import pytest
 
 from support.harness import Project
+from waypost.client import WaypostError
 from waypost.protocol.cli.grammar import all_commands
 from waypost.protocol.formats.hints import ON_A_WORKFLOW, for_workflow
+from waypost.protocol.messages.phase import AddPhase, ClaimPhase
+from waypost.protocol.messages.state import Read
 
 
 def start_counting(project, kind, name):
@@ -55,6 +58,25 @@ def test_a_call_that_named_nothing_or_only_its_own_project_gets_the_plain_hint(s
     start_counting(served, "build", "work")
     for options in ((), ("-C", ".")):
         assert served.error("write", "--incr", "N", *options)["recovery"].endswith("waypost write N:=0")
+
+
+def test_the_python_api_and_rpc_name_the_workflow(client, served):
+    client.start("build", id="work")
+    with pytest.raises(WaypostError) as raised:
+        client.call(Read(keys=["N"], required=True, workflow="work"))
+    assert raised.value.hint.endswith("`waypost read -w work`")
+    reply = served.rpc("state.read", keys=["N"], required=True, workflow="work")
+    assert reply["error"]["data"]["recovery"] == raised.value.hint
+
+
+def test_the_error_at_the_end_of_a_wait_names_the_workflow(client):
+    client.start("build", id="work")
+    client.call(AddPhase("one"))
+    client.call(AddPhase("two", after=["one"]))
+    client.call(ClaimPhase())
+    with pytest.raises(WaypostError) as raised:
+        client.call(ClaimPhase(workflow="work", wait_s=0.01))
+    assert re.search(r"`waypost phase claim --wait \w+ -w work`", raised.value.hint)
 
 
 def test_notes_on_a_success_name_the_workflow(served):

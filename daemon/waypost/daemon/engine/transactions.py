@@ -24,7 +24,7 @@ from waypost.protocol.errors import (
 from waypost.protocol.families import load_module
 from waypost.protocol.manifest import hooks
 from waypost.protocol.messages.state import Finding, Recover
-from waypost.protocol.request import Request
+from waypost.protocol.request import Request, Targeted
 from waypost.protocol.system.folder import Folder, try_lock
 from waypost.protocol.system.presence import Presence
 
@@ -75,6 +75,18 @@ def _carry_out(call: Call, request: Request[Any], replies: Replies) -> Any:
     if is_keyed and call.db.total_changes != changes_before:
         replies.remember(request, result, call.now, call.journal.changed)
     return result
+
+
+def _name_workflow_in_hint(outcome: Outcome, request: Request[Any]) -> None:
+    error = outcome.otherwise if isinstance(outcome, NotYet) else outcome
+    if (
+        isinstance(error, WaypostError)
+        and isinstance(request, Targeted)
+        and (request.workflow or request.kind)
+    ):
+        from waypost.protocol.formats.hints import for_workflow
+
+        error.hint = for_workflow(error.hint, request.workflow, request.kind)
 
 
 def _undo_outside_store(call: Call) -> None:
@@ -234,6 +246,7 @@ class Engine:
                         return self._transaction(requests[: len(outcomes)], calls)
                     db.execute("BEGIN")
                 outcome = as_outcome(error, db)
+                _name_workflow_in_hint(outcome, request)
                 if call.after_refusal:
                     call.after_refusal()
             outcomes.append(outcome)

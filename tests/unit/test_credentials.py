@@ -3,10 +3,9 @@
 import json
 import re
 from pathlib import Path
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from waypost.protocol.formats.credentials import _SHAPES, mask, mask_json, secret_values
 from waypost.protocol.messages.error import LogError
@@ -72,17 +71,29 @@ def test_ordinary_output_stays(text):
     assert mask(text) == text
 
 
-@pytest.mark.parametrize("shape", [shape for _, shape in _SHAPES], ids=range(len(_SHAPES)))
-@settings(max_examples=40)
-@given(data=st.data())
-def test_skipping_patterns_changes_no_result(shape, data):
-    # Hypothesis draws from neither possessive repeats nor look-arounds, so the text only resembles the shape.
-    plain = re.sub(r"(?<=[*+}])\+", "", re.sub(r"\(\?<?[=!](?:[^()]|\([^()]*\))*\)", "", shape))
-    letters = st.characters(max_codepoint=126, include_characters="İıſ\u212a")
-    expected = text = data.draw(st.from_regex(plain, fullmatch=True, alphabet=letters)) + f"{BODY}@db"
-    for _, each in _SHAPES:
-        expected = re.sub(each, r"\1***", expected)
-    assert mask(text) == expected
+BEFORE = ["", " ", "--", "?", "&", "x", "\x1b[31m"]
+STARTS = [
+    *(f"{name}{gap}key" for name in ("api", "access", "account", "private") for gap in ("", "_", "-")),
+    *("passwd", "password", "passphrase", "secret", "token", "_auth", "key", "sig", "signature"),
+    *("authorization", "cookie", "bearer", "-u me", "--user me", "a://me", "a://"),
+    *("hooks.slack.com/services/", "/api/webhooks/", "-----BEGIN PRIVATE KEY-----"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "npm_", "hf_", "gsk_", "lin_api_", "dckr_pat_"),
+    *("dop_v1_", "whsec_", "sk_live_", "rk_test_", "sk-", "xai-", "glpat-", "glrt-", "pypi-", "xoxb-"),
+    *("xapp-", "GOCSPX-", "AKIA", "ASIA", "AIza", "ya29.", "hvs.", "hvb.", "SG.", "eyJ"),
+]
+JOINTS = ["", "", " ", "=", ":", ": ", '="']
+
+
+def test_skipping_patterns_changes_no_result():
+    choice, matched = Random(0).choice, set()
+    for start in STARTS * 150:
+        spelled = choice([start, start, start.upper(), start.title()])
+        expected = text = f"{choice(BEFORE)}{spelled}{choice(JOINTS)}{BODY.upper()}{choice(['', '@db'])}"
+        for _, shape in _SHAPES:
+            expected, count = re.subn(shape, r"\1***", expected)
+            matched |= {shape} if count else set()
+        assert mask(text) == expected
+    assert len(matched) == len(_SHAPES)  # A new pattern needs its beginning in STARTS.
 
 
 @pytest.mark.parametrize("name", ["PA\u017f\u017fWORD", "to\u212aen", "ap\u0131_key", "AUTHOR\u0130ZATION"])

@@ -52,3 +52,12 @@ def test_a_version_with_a_damaged_piece_is_passed_over(db, damage):
         versions.keep(db, "file", state(position, 10_000), 0)
     db.execute(f"{damage} WHERE instr(content, CAST('newer' AS BLOB))")
     assert versions.newest(db, "file") == state("older", 10_000)
+
+
+def test_a_damaged_piece_does_not_spoil_the_versions_that_follow(db):
+    versions.keep(db, "file", state("older", 10_000), 0)
+    db.execute(
+        "UPDATE versions SET content = zeroblob(length(content)) WHERE instr(content, ?)", (b"entry 77",)
+    )
+    versions.keep(db, "file", state("newer", 10_000), 0)
+    assert versions.newest(db, "file") == state("newer", 10_000)

@@ -13,6 +13,11 @@ _PIECE_BYTES = 2**15
 _NEWEST_FIRST = "FROM versions WHERE path = ?1 ORDER BY rowid DESC"
 _IS_LIST = "typeof(content) = 'text'"
 _INSERT = "INSERT INTO versions VALUES (?, ?, ?, ?)"
+# A stored piece is compared in full. Otherwise damage to it would spoil every later version too.
+_SET_PIECE = (
+    "REPLACE INTO versions (rowid, path, at, crc, content) SELECT ?1, ?2, ?3, ?4, ?5 "
+    "WHERE NOT EXISTS (SELECT 1 FROM versions WHERE rowid = ?1 AND content = ?5)"
+)
 
 
 def keep(db: sqlite3.Connection, path: str, content: bytes, now: float) -> None:
@@ -26,8 +31,8 @@ def keep(db: sqlite3.Connection, path: str, content: bytes, now: float) -> None:
         db.execute(_INSERT, (path, now, crc, content))
     else:
         pieces = [(crc32(piece), piece) for piece in _cut(content)]
-        new = {name: piece for name, piece in pieces if name not in stored}
-        db.executemany(_INSERT, [(f"{path}/", now, *each) for each in new.items()])
+        rows = [(stored.get(name), f"{path}/", now, name, piece) for name, piece in dict(pieces).items()]
+        db.executemany(_SET_PIECE, rows)
         db.execute(_INSERT, (path, now, crc, " ".join(str(name) for name, _ in pieces)))
     stay = f"SELECT rowid {_NEWEST_FIRST} LIMIT {_KEPT}"
     db.execute(f"DELETE FROM versions WHERE path = ?1 AND rowid NOT IN ({stay})", (path,))

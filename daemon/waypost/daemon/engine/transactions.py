@@ -1,40 +1,30 @@
-"""Carrying out requests in transactions. The daemon and direct mode both end here."""
+"""Carrying out requests under the write lock. The daemon and direct mode both end here."""
 
 import fcntl
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from waypost.daemon.engine.call import Call, NotYet, handler_for
+from waypost.daemon.engine.call import handler_for
 from waypost.daemon.engine.outcomes import Busy, Moved, Outcome, as_outcome
+from waypost.daemon.engine.shared_commit import SharedCommit
 from waypost.daemon.recovery import backups
 from waypost.daemon.store import parts
 from waypost.daemon.store.live import Store
 from waypost.daemon.store.mark import Mark, read_mark
-from waypost.daemon.store.replies import Replies
-from waypost.protocol.address import own_umask
-from waypost.protocol.errors import (
-    Conflict,
-    Corrupt,
-    WaypostError,
-)
+from waypost.protocol.errors import Corrupt, WaypostError
 from waypost.protocol.families import load_module
 from waypost.protocol.manifest import hooks
-from waypost.protocol.messages.state import Finding, Recover
-from waypost.protocol.request import Request, Targeted
+from waypost.protocol.messages.state import Recover
+from waypost.protocol.request import Request
 from waypost.protocol.system.folder import Folder, try_lock
 from waypost.protocol.system.presence import Presence
 
 _ERASING_S = 0.002
 _LAST_BACKUP_S = 2.0
 _QUICKLY_CHECKED_EVENTS = 500
-
-
-def _edited_meanwhile() -> Conflict:
-    return Conflict("another program changed the file during this write", hint="run the command again")
 
 
 def _is_prune(request: Any) -> bool:
@@ -54,61 +44,6 @@ def _audit(db: sqlite3.Connection, root: str, mark: Mark) -> None:
     from waypost.daemon.recovery.audit import audit  # Most calls open the store without a full check.
 
     audit(db, root, mark)
-
-
-def _carry_out(call: Call, request: Request[Any], replies: Replies) -> Any:
-    request.check_all()
-    # The umask lasts until the request's files are in place. The store's own files need the owner's bits.
-    if request.umask is not None and (umask := request.umask & 0o077) != own_umask():
-        call.exits.callback(os.umask, os.umask(umask))
-    is_keyed = request.idempotency_key and not request.read_only
-    if is_keyed and (earlier := replies.recall(request)) is not None:
-        return earlier
-    changes_before = call.db.total_changes
-    call.journal.changed.clear()
-    result = handler_for(request)(call, request)
-    if (files := call.opened_files) and files.changed:
-        if not files.publish():
-            raise NotYet(_edited_meanwhile(), retry_s=0.01)
-        if not files.reads_back():
-            raise _edited_meanwhile()
-    if is_keyed and call.db.total_changes != changes_before:
-        replies.remember(request, result, call.now, call.journal.changed)
-    return result
-
-
-def _name_workflow_in_hint(outcome: Outcome, request: Request[Any]) -> None:
-    error = outcome.otherwise if isinstance(outcome, NotYet) else outcome
-    if (
-        isinstance(error, WaypostError)
-        and isinstance(request, Targeted)
-        and (request.workflow or request.kind)
-    ):
-        from waypost.protocol.formats.hints import for_workflow
-
-        error.hint = for_workflow(error.hint, request.workflow, request.kind)
-
-
-def _undo_outside_store(call: Call) -> None:
-    call.after_commit.clear()
-    if call.opened_files:
-        call.opened_files.renames.undo()
-        call.opened_files = None
-
-
-def _close_exits(calls: list[Call]) -> None:
-    for call in calls:
-        if call.opened_exits:
-            call.opened_exits.close()
-
-
-def _discard(calls: list[Call], outcomes: list[Outcome]) -> None:
-    """Give up what these calls hold, before their requests are run again."""
-    _close_exits(calls)
-    calls.clear()
-    for outcome in outcomes:
-        if isinstance(outcome, NotYet) and outcome.ticket:
-            outcome.ticket.close()
 
 
 class Engine:
@@ -154,13 +89,13 @@ class Engine:
 
     def _run_some(self, requests: Sequence[Request[Any]]) -> list[Outcome]:
         """Run as many of the requests as can share one commit, at least one, and return their outcomes."""
-        calls: list[Call] = []
+        commit = SharedCommit(self.folder, self._deadline)
         try:
             if isinstance(requests[0], Recover):
-                return [self._recover(requests[0], calls)]
+                return [self._recover(commit, requests[0])]
             if _is_prune(requests[0]) and (store := self._connect()).unmigrated:
                 return [self._prune_unmigrated(store, requests[0])]
-            outcomes = self._transaction(requests, calls)
+            outcomes = self._transaction(commit, requests)
         except Exception as error:
             failure = as_outcome(error, self._store.db if self._store else None)
             self._disconnect()  # This rolls the transaction back.
@@ -168,11 +103,11 @@ class Engine:
             pairs = zip(requests, outcomes, strict=False)
             return [self._after_prune(outcome) if _is_prune(each) else outcome for each, outcome in pairs]
         finally:
-            _close_exits(calls)
-        if len(calls) <= 1 or isinstance(failure, Moved):
-            return [failure] * max(len(calls), 1)
+            commit.close()
+        if (begun := len(commit.calls)) <= 1 or isinstance(failure, Moved):
+            return [failure] * max(begun, 1)
         # On a full disk one large write may be to blame, and reads still work.
-        return [self._run_some([request])[0] for request in requests[: len(calls)]]
+        return [self._run_some([request])[0] for request in requests[:begun]]
 
     def _prune_unmigrated(self, store: Store, request: Any) -> Outcome:
         from waypost.daemon.engine.unmigrated import prune_copy
@@ -214,74 +149,17 @@ class Engine:
                     return not self.backup_lags()
         return True
 
-    def _transaction(
-        self, requests: Sequence[Request[Any]], calls: list[Call], findings: Sequence[Finding] = ()
-    ) -> list[Outcome]:
-        """Run and commit the first of the requests, adding to `calls` as it goes.
-
-        If one fails half-way, those before it are run again and committed without it. It then comes first in
-        the next transaction, where it can be rolled back alone.
-        """
+    def _transaction(self, commit: SharedCommit, requests: Sequence[Request[Any]]) -> list[Outcome]:
         store = self._connect()
-        store.begin()
-        db, journal, now, changes_before = store.db, store.journal, self._clock(), store.db.total_changes
-        outcomes: list[Outcome] = []
-        for request in requests:
-            if calls and (type(request) is Recover or time.monotonic() > self._deadline):
-                break
-            calls.append(call := Call(db, journal, self.folder.root, request, now))
-            call.findings, call.follows_vanished = findings, store.follows_vanished
-            changes_so_far = db.total_changes
-            try:
-                outcome = _carry_out(call, request, store.replies)
-            except Exception as error:
-                _undo_outside_store(call)
-                if not db.in_transaction:
-                    raise  # SQLite has rolled back the whole transaction.
-                # Few requests fail after a change, and a savepoint would cost each of the others a tenth.
-                if db.total_changes != changes_so_far:
-                    journal.roll_back()
-                    if changes_so_far != changes_before:
-                        _discard(calls, [*outcomes, error])
-                        return self._transaction(requests[: len(outcomes)], calls)
-                    db.execute("BEGIN")
-                outcome = as_outcome(error, db)
-                _name_workflow_in_hint(outcome, request)
-                if call.after_refusal:
-                    call.after_refusal()
-            outcomes.append(outcome)
-            call.has_changed = db.total_changes != changes_so_far
-            if call.opened_files or call.opened_exits:
-                break  # The next request has to find these files in place.
-        files = calls[-1].opened_files
         try:
-            in_place = store.commit(has_changed=db.total_changes != changes_before, requests=len(calls))
-        except sqlite3.Error:
-            if files:
-                files.renames.undo()
-            raise
-        if files and (in_place or self.folder.is_in_place()):
-            files.renames.clean_up()
-        elif files:
-            files.renames.undo()  # The request will be sent again, to a store that does not know it.
-        if not in_place:
+            outcomes = commit.run(store, requests, self._clock())
+        except Moved:
             self._catch_up()
-            raise Moved(self.folder.root)
-        self.touched |= journal.touched
-        for index, call in enumerate(calls):
-            if type(outcome := outcomes[index]) is NotYet:
-                for name, value in outcome.fixed.items():
-                    setattr(requests[index], name, value)
-            try:
-                for action in call.after_commit:
-                    action()
-            except Exception as error:  # The other requests are committed, and must not be run again.
-                # If this request changed the store, that change is committed too, so it must not fail now.
-                if not (call.has_changed and isinstance(error, OSError)):
-                    outcomes[index] = as_outcome(error, db)
+            raise
+        self.touched |= store.journal.touched
         return outcomes
 
-    def _recover(self, request: Recover, calls: list[Call]) -> Outcome:
+    def _recover(self, commit: SharedCommit, request: Recover) -> Outcome:
         from waypost.daemon.engine.trials import preview_recover
         from waypost.daemon.recovery.repair import forget, repair
 
@@ -290,17 +168,17 @@ class Engine:
             self._catch_up()
         if not self.folder.is_in_place():
             raise Moved(self.folder.root)
-        findings, now, is_checked = [], self._clock(), request is self._checked_for and self._was_sound
+        now, is_checked = self._clock(), request is self._checked_for and self._was_sound
         self._disconnect()
         if request.forget:
             forget(self.folder)
         elif not request.dry_run:
-            findings = repair(self.folder, now, is_checked=is_checked)
+            commit.findings = repair(self.folder, now, is_checked=is_checked)
         else:
             outcome = preview_recover(self.folder.root, self.folder, request, now, is_checked=is_checked)
             if outcome is not None:
                 return outcome
-        return self._transaction([request], calls, findings)[0]
+        return self._transaction(commit, [request])[0]
 
     def _connect(self) -> Store:
         if self._store is None or not self._store.is_current():

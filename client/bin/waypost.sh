@@ -60,13 +60,16 @@ _waypost_reach() {
   # The substitution ends when the helper, which is then ready, closes its output.
   [ -e "$_waypost_folder" ] ||
     _waypost_prefixes=$(command "$_waypost_command" --library-helper "$_waypost_folder" $$ </dev/null &)
+  # Even a helper that could not start has said which variables a command needs.
+  _waypost_send_prefixes "${_waypost_prefixes:-WAYPOST_}"
   if [ -L "$_waypost_folder" ] || [ ! -O "$_waypost_folder" ]; then
     _waypost_folder=none _waypost_known=''
     return 1
   fi
   # It is empty here if a subshell has started the helper.
-  [ -n "$_waypost_prefixes" ] || builtin read -r _waypost_prefixes <"$_waypost_folder/prefixes" || :
-  _waypost_send_prefixes "${_waypost_prefixes:-WAYPOST_}"
+  if [ -z "$_waypost_prefixes" ] && builtin read -r _waypost_prefixes <"$_waypost_folder/prefixes"; then
+    _waypost_send_prefixes "$_waypost_prefixes"
+  fi
   _waypost_known=$_waypost_folder
 }
 

@@ -1,10 +1,12 @@
 """What `waypost setup HOST` installs, as each host takes it."""
 
+import re
+
 import pytest
 
 from hosts.rig import Shell, only
-from support.harness import CHECKOUT
-from support.taught import example_blocks, skill_commands
+from support.harness import CHECKOUT, DEADLINE_S
+from support.taught import example_blocks, readme_example, skill_commands
 
 pytestmark = pytest.mark.hosts
 
@@ -148,3 +150,15 @@ def test_the_plugin_is_valid_and_works_from_its_marketplace(host):
     host.run(step := Shell("true"))
     assert earlier in step.context and SKILL_WORDS in step.context
     assert {each["host"]: each["state"] for each in host.project.json("setup")["hosts"]}["claude"] == "set up"
+
+
+def test_the_readme_leads_to_a_briefing_and_a_takeover_with_no_prompt(host):
+    example, briefing = readme_example()
+    options = asking(host) | trusting(host) | {"env": {"WAYPOST_TIMEOUT": str(DEADLINE_S)}}
+    host.project.ok("setup", host.name, "--allow")
+    workflow = host.run(*example.splitlines(), **options).outputs[0]
+    resume, read = Shell(f"waypost resume -w {workflow}"), Shell("waypost read PLAN")
+    host.run(resume, read, **options)
+    assert all(text in resume.context for text in re.findall(r'(?:goal|note|command): (".*")', briefing))
+    assert resume.command in resume.context
+    assert read.output == "specs/auth.md"

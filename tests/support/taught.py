@@ -19,3 +19,9 @@ def example_blocks(name):
 
 def skill_commands():
     return [line.partition("  #")[0].strip() for block in _blocks(SKILL) for line in block.splitlines()]
+
+
+def readme_example():
+    """Return the README's first commands, and the briefing that it shows for them."""
+    readme = (CHECKOUT / "README.md").read_text()
+    return re.search(r"```bash\n(waypost start.*?)```.*?```text\n(.*?)```", readme, re.S).groups()

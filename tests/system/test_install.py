@@ -6,6 +6,7 @@ import sysconfig
 import zipfile
 
 from support.harness import BIN, CHECKOUT, Project
+from support.taught import readme_example
 
 
 def test_the_demo_collides_on_a_shared_file_and_not_on_waypost(project):
@@ -31,10 +32,7 @@ def test_a_wheel_runs_the_readme_example_outside_the_checkout(project, tmp_path)
     assert "waypost/__init__.py" not in names
     assert {"waypost", "waypost.sh"} <= {name.rpartition("/")[2] for name in names if "/scripts/" in name}
 
-    readme = (CHECKOUT / "README.md").read_text()
-    example, briefing = re.search(
-        r"```bash\n(waypost start.*?)```.*?```text\n(.*?)```", readme, re.S
-    ).groups()
+    example, briefing = readme_example()
     where = "python -c 'import waypost.daemon as d; print(d.__file__)'"
     script = f"set -e\ngit init -qb main\n{example}\n{where}\nWAYPOST_SESSION=next waypost prime"
     done = project.shell(script, PYTHONPATH=str(tmp_path / "site"), CLAUDE_CODE_SESSION_ID="4f1c")

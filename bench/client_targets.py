@@ -23,9 +23,8 @@ def _repository(scratch: Scratch, name: str) -> Path:
     """A project with a commit, a linked worktree beside it, and a workflow that belongs to `_AGENT`."""
     root = scratch.project(name)
     (root / "input").write_text("text\n")
-    git = ["git", "-C", root, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid"]
     for words in ("init", "add input", "commit -m input", f"worktree add ../{name}-worktree"):
-        subprocess.run([*git, *words.split()], check=True, capture_output=True)
+        subprocess.run(["git", "-C", root, *words.split()], check=True, capture_output=True)
     waypost(root, "finish")
     program(WAYPOST, "start", "job", "A=1", "--scope", "full-implementation", cwd=root, **_AGENT)()
     os.chdir(root)

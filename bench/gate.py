@@ -18,8 +18,7 @@ def gate(scratch: Scratch) -> None:
             path.parent.mkdir(parents=True)
         path.write_text(f"value = {number % 100}\n")  # Few distinct contents keep `git add` short.
     time.sleep(1)  # Git reads a file again for as long as it is no older than the index.
-    author = ("-c", "user.name=bench", "-c", "user.email=bench@example.invalid")
-    for words in (("init", "-q"), ("add", "-A"), (*author, "-c", "gc.auto=0", "commit", "-qm", "files")):
+    for words in (("init", "-q"), ("add", "-A"), ("-c", "gc.auto=0", "commit", "-qm", "files")):
         subprocess.run(["git", "-C", root, *words], check=True)
 
     waiting: list[str] = []

@@ -41,8 +41,7 @@ _ROUNDS = 5
 
 def _project(scratch: Scratch) -> Path:
     root = scratch.project("maintained")
-    author = ("config user.name bench", "config user.email bench@example.invalid")
-    for words in ("init", *author, "commit --allow-empty -m start"):
+    for words in ("init", "commit --allow-empty -m start"):
         subprocess.run(["git", *words.split()], cwd=root, check=True, capture_output=True)
     waypost(root, "start", "over", "--id", "over")
     waypost(root, "finish", "-w", "over")

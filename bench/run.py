@@ -21,6 +21,11 @@ from sizes import append, disk
 from throughput import idle, memory, throughput
 from wide import interfaces
 
+_OUTSIDE_PREFIXES = (
+    *("CLAUDE", "CODEX_", "CURSOR_", "GEMINI_", "OPENCODE", "SANDBOX_"),
+    *("WAYPOST_", "GSD_", "SHIPYARD_", "XDG_", "GIT_", "TMPDIR", "PYTHON"),
+)
+
 SECTIONS = {
     section.__name__: section
     for section in (
@@ -67,11 +72,17 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, ", end="")
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}")
     for name in list(os.environ):
-        if name.startswith(("WAYPOST_", "CLAUDE", "CODEX_", "CURSOR_", "XDG_", "PYTHON")):
+        if name.startswith(_OUTSIDE_PREFIXES):
             del os.environ[name]
+    for role in ("AUTHOR", "COMMITTER"):
+        os.environ |= {f"GIT_{role}_NAME": "bench", f"GIT_{role}_EMAIL": "bench@example.invalid"}
     # /var/tmp, because /tmp is often in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        os.environ |= {"HOME": folder, "WAYPOST_SOCKET_DIR": f"{folder}/sockets"}
+        os.environ |= {
+            "HOME": folder,
+            "CLAUDE_CODE_TMPDIR": folder,
+            "WAYPOST_SOCKET_DIR": f"{folder}/sockets",
+        }
         for name in options.sections or SECTIONS:
             with ExitStack() as exits:
                 (place := Path(folder).resolve() / name).mkdir()

@@ -23,7 +23,8 @@ for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
 
 HOST_PREFIXES = ("CLAUDE", "CODEX_", "CURSOR_", "GEMINI_", "OPENCODE", "SANDBOX_")
-OUTSIDE_PREFIXES = (*HOST_PREFIXES, "WAYPOST_", "GSD_", "SHIPYARD_", "XDG_", "GIT_")
+# TMPDIR may hold the developer's own backups, which `doctor --remove-orphans` would find.
+OUTSIDE_PREFIXES = (*HOST_PREFIXES, "WAYPOST_", "GSD_", "SHIPYARD_", "XDG_", "GIT_", "TMPDIR")
 
 
 @pytest.fixture
@@ -74,6 +75,14 @@ def served(project):
 def direct(project):
     """A project used in direct mode."""
     return project.as_caller(WAYPOST_DIRECT="1")
+
+
+@pytest.fixture
+def other(tmp_path):
+    """A second project, used in direct mode."""
+    root = tmp_path.resolve() / "other"
+    (root / ".git/objects").mkdir(parents=True)
+    return Project(root, WAYPOST_DIRECT="1")
 
 
 @pytest.fixture(params=["served", "direct"])

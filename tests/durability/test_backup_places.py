@@ -4,13 +4,13 @@ import os
 import pwd
 import resource
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support.damage import backup_files, contents, overwrite, store
 from support.harness import Project, has_daemon, until
+from support.sandbox import needs_mounts
 from waypost.protocol import VERSION
 from waypost.protocol.system.backup_places import git_place, places
 
@@ -41,8 +41,7 @@ def clone_again(project):
 )
 def test_git_clean_can_be_undone_inside_a_sandbox(clone, tmp_path, read_only):
     unshare = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        pytest.skip("no mount namespace can be made")
+    needs_mounts(unshare)
     script = f"""
         for folder in {read_only}; do mount --bind -o ro $folder $folder; done
         waypost write B=2; rm -r .waypost; waypost read || echo $?; waypost recover >&2; waypost read
@@ -74,7 +73,7 @@ def test_a_daemon_with_another_callers_home_backs_up_where_everyone_looks(projec
     assert project.ok("read") == "A=1"
 
 
-def test_such_a_daemon_gives_way_only_to_a_caller_with_the_accounts_own_home(served):
+def test_a_daemon_with_another_home_gives_way_only_to_a_caller_with_the_accounts_own(served):
     def call(home):  # Through the socket alone, so that nothing runs with that HOME.
         run = {"version": VERSION, "argv": ["list"], "cwd": str(served.root), "env": {"HOME": home}}
         assert served.rpc("cli.run", **run)["result"].get("exit_code", 0) == 0

@@ -325,7 +325,7 @@ def test_git_clean_under_lock_run_lets_no_second_holder_in(either):
     assert either.ok("lock", "acquire", "build", "--ttl", "1m") == "2"
 
 
-def test_nor_once_every_waypost_process_above_the_command_is_killed(direct):
+def test_git_clean_lets_no_second_holder_in_after_the_commands_wrappers_are_killed(direct):
     kill = "wrapper=$(ps -o ppid= -p $PPID); kill -STOP $wrapper; kill -KILL $PPID $wrapper"
     gone = 'while ps -o stat= -p "$PPID,${wrapper// }" | grep -qv Z; do :; done'
     script = f"{kill}; {gone}; git clean -xfdq; waypost lock acquire build --ttl 1m --json"

@@ -80,7 +80,7 @@ def put_back(project, files):
         (folder / name).write_bytes(content)
 
 
-def telling_bit(content, chance):
+def bit_in_use(content, chance):
     """Most of a small store is unused space, where a flip proves little."""
     while True:
         byte = chance.randrange(len(content))
@@ -97,7 +97,7 @@ def test_rot_in_the_store_that_leaves_no_other_trace(direct, tmp_path, flips):
     for _ in range(flips):
         put_back(direct, files)
         assert answers(direct) == right  # The mark now vouches for this copy.
-        bit = telling_bit(store(direct).read_bytes(), chance)
+        bit = bit_in_use(store(direct).read_bytes(), chance)
         rot(store(direct), bit)
         try:
             outcomes[outcome(direct, right)] += 1
@@ -124,7 +124,7 @@ def test_rot_in_the_wal_after_a_crash(project, direct, tmp_path, flips):
     for _ in range(flips // 3):
         put_back(direct, files)
         wal = store(direct, "-wal")
-        rot(wal, telling_bit(wal.read_bytes(), chance))
+        rot(wal, bit_in_use(wal.read_bytes(), chance))
         outcomes[outcome(direct, right)] += 1
     print(dict(outcomes))
     assert outcomes["refused, then recovered"] > flips // 6
@@ -177,7 +177,7 @@ def test_rot_in_a_large_stores_indexes_and_tenures_hides_nothing(large, flips):
     for name, number in first_pages(large, "type = 'index' OR name IN ('tenures', 'workflows')").items():
         start = (number - 1) * PAGE
         count_of_cells = range((start + 4) * 8, (start + 4) * 8 + 4)
-        others = [start * 8 + telling_bit(content[start : start + PAGE], chance) for _ in range(flips)]
+        others = [start * 8 + bit_in_use(content[start : start + PAGE], chance) for _ in range(flips)]
         refusals[name] = sum(is_refused(large, right, bit) for bit in (*count_of_cells, *others))
     assert all(refusals[name] for name in ("entries_by_key", "history_by_workflow", "tenures", "workflows"))
 

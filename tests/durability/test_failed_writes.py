@@ -31,13 +31,6 @@ def immutable(path):
         subprocess.run(["env", "chattr", "-i", path], capture_output=True)
 
 
-@pytest.fixture
-def yard(direct, client):
-    (direct.root / ".shipyard").mkdir()
-    client.call(WriteState(format="json", update=Update(phase="1", position="first")))
-    return direct.root / ".shipyard"
-
-
 def test_a_write_to_an_immutable_file_is_withdrawn_and_blocks_nothing(either):
     config = either.root / ".planning/config.json"
     config.parent.mkdir()

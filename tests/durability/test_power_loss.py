@@ -15,7 +15,7 @@ from support.damage import contents, drop_backups, overwrite, store
 from support.harness import BIN, until
 from support.syscalls import CHANGES, REMOVALS, RENAMES, SYNCS, WRITES, crashes, strace, traced
 from waypost.protocol.errors import Corrupt
-from waypost.protocol.messages.shipyard import ReadState, Update, WriteState
+from waypost.protocol.messages.shipyard import ReadState
 
 SENDS = ("sendto", "sendmsg")
 WATCHED = (*WRITES, *SYNCS, *RENAMES, *REMOVALS, *SENDS)
@@ -60,14 +60,6 @@ def traced_daemon(project, log):
 @pytest.fixture
 def log(tmp_path):
     return tmp_path / "strace.txt"
-
-
-@pytest.fixture
-def yard(direct):
-    (direct.root / ".shipyard").mkdir()
-    with direct.client() as client:
-        client.call(WriteState(format="json", update=Update(phase="1", position="first")))
-    return direct.root / ".shipyard"
 
 
 def test_the_check_itself_sees_a_missing_sync():
@@ -119,7 +111,9 @@ def test_all_that_undoes_a_write_is_synced_before_its_first_rename(direct, yard,
 def test_a_list_of_renames_that_a_power_cut_has_mixed_with_the_last_one_undoes_nothing(direct, yard):
     undo = direct.root / ".waypost/undo"
     # The first write made its files, so undoing it would remove them. With another name, the store lacks it.
-    undo.write_bytes(b"0" + re.sub(rb"-\w{12}\.tmp", b"-000000000000.tmp", undo.read_bytes()[1:], count=1))
+    mixed, count = re.subn(rb"-\w{12}\.tmp", b"-000000000000.tmp", undo.read_bytes()[1:], count=1)
+    assert count == 1
+    undo.write_bytes(b"0" + mixed)
     before = contents(yard)
     direct.ok("shipyard", "state-read")
     assert contents(yard) == before

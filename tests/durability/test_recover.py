@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from support.damage import PAGE, backup_files, contents, drop_backups, overwrite, store, tamper
-from support.harness import Project
 from waypost.dropins.shipyard.formats import state_md
 from waypost.protocol.errors import AmbiguousWorkflow, Corrupt, NewerFormat
 from waypost.protocol.messages.prune import Prune
@@ -124,7 +123,7 @@ def test_commits_behind_a_damaged_frame_come_back_without_a_backup(crashed, how)
     assert variables(crashed) == EXPECTED
 
 
-def test_what_is_newer_than_the_backup_comes_from_the_wreck(filled):
+def test_what_is_newer_than_the_backup_comes_from_the_damaged_store(filled):
     drop_backups(filled, but_home=True)
     (backup,) = backup_files(filled)
     backup.write_bytes(b"".join(backup.read_bytes().splitlines(keepends=True)[:30]))
@@ -224,9 +223,7 @@ def test_damage_under_a_running_daemon_is_noticed_and_it_serves_again_after_reco
     assert served.start_daemon() == pid
 
 
-def test_another_store_copied_over_ours_is_damage_and_both_come_back(filled, tmp_path):
-    other = Project(tmp_path / "other", WAYPOST_DIRECT="1")
-    other.root.mkdir()
+def test_another_store_copied_over_ours_is_damage_and_both_come_back(filled, other):
     with other.client(owner="another") as client:
         client.start(kind="plan", id="theirs")
         for _ in range(100):

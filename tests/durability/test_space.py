@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 
 from support.damage import drop_backups, overwrite, store, tamper
-from support.harness import Project
 from support.stores import put_fixture
 from support.syscalls import crashes
 from waypost.daemon.engine import transactions as engine
@@ -41,7 +40,7 @@ def test_nothing_of_a_pruned_workflow_stays_in_any_file(either, tmp_path):
     assert either.ok("recover") == "nothing is damaged"
 
 
-def test_nor_in_the_unused_parts_of_rearranged_pages(direct, client):
+def test_nothing_pruned_stays_in_the_unused_parts_of_rearranged_pages(direct, client):
     chance, names = random.Random(0), [f"{word}{number}" for word in ("kept", "gone") for number in range(3)]
     for name in names:
         client.start(kind=name, id=name, owner=name)
@@ -58,7 +57,7 @@ def test_nor_in_the_unused_parts_of_rearranged_pages(direct, client):
         assert set(db.execute(layout)) == set(new.execute(layout))
 
 
-def test_nor_in_the_copy_from_before_a_migration(direct, tmp_path):
+def test_nothing_pruned_stays_in_the_copy_from_before_a_migration(direct, tmp_path):
     put_fixture(direct, "format-1")
     assert direct.ok("read", "TOPIC", "-w", "done") == "oauth"
     direct.ok("prune", "--older-than", "0")
@@ -66,7 +65,7 @@ def test_nor_in_the_copy_from_before_a_migration(direct, tmp_path):
 
 
 @pytest.mark.parametrize("since", ["true", "waypost start new >/dev/null"])
-def test_nor_in_the_backups_of_a_store_that_has_vanished(direct, tmp_path, since):
+def test_nothing_pruned_stays_in_the_backups_of_a_store_that_has_vanished(direct, tmp_path, since):
     with direct.client() as client:
         client.finish(workflow=client.start(kind="plan", id="gone", vars={"A": "gone-secret"}).id)
         client.start(kind="plan", id="open", vars={"A": "1"})
@@ -182,10 +181,8 @@ def test_old_lock_events_go_and_are_not_taken_for_lost(direct, client, locked_of
     assert direct.ok("lock", "acquire", "often", "--ttl", "1m") == "61"
 
 
-def test_an_export_from_before_a_trim_takes_no_token_back(direct, client, locked_often, tmp_path):
+def test_an_export_from_before_a_trim_takes_no_token_back(direct, client, locked_often, other):
     export = direct.ok("export")
-    (tmp_path / "other/.git").mkdir(parents=True)
-    other = Project(tmp_path / "other", WAYPOST_DIRECT="1")
     for number in range(20):
         client.call(lock.Acquire(name=f"other{number}", ttl_s=60))
     for project in (direct, other):

@@ -72,7 +72,7 @@ def test_the_workflow_and_the_kind_have_long_options(either):
     assert either.ok("--kind=build", "list").split()[0] == build
 
 
-def test_version(project):
+def test_the_version_is_printed_as_text_or_json(project):
     assert project.ok("--version") == f"waypost {VERSION}"
     assert project.json("--version") == {"version": VERSION}
 

@@ -1,9 +1,8 @@
 """Completion, from the grammar and the store, and with Tab in the real shells."""
 
-import shutil
-
 import pytest
 
+from support.harness import needs_programs
 from support.memory_store import Store
 from support.terminal import Terminal
 from waypost.protocol.cli.grammar import Invocation, Output, all_commands
@@ -119,8 +118,7 @@ def test_completing_creates_nothing_where_waypost_is_unused(project):
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completes_in_a_real_shell(served, plan, shell):
     argv, setup = SHELLS[shell]
-    if not shutil.which(argv[0]):
-        pytest.skip(f"{argv[0]} is not installed")
+    needs_programs(argv[0])
     (plan.root / "my plan.md").touch()
     cases = {
         "checkp\tresto\tpl\t--reset\t": "checkpoint restore planned --reset-limits",

@@ -163,7 +163,7 @@ def test_a_check_of_one_phase_speaks_for_neither_another_nor_the_whole(client):
     assert problems(client, phase="b", **same) == ["the check lint failed with status 1"]
 
 
-def test_requirements_survive_restore_fork_and_export(client, direct, tmp_path):
+def test_requirements_survive_restore_fork_and_export(client, direct, other):
     client.start("build", requires=["lint"])
     client.call(RecordCheck(name="lint", exit_code=1, content="x"))
     client.call(SaveCheckpoint())
@@ -171,10 +171,8 @@ def test_requirements_survive_restore_fork_and_export(client, direct, tmp_path):
     client.call(RestoreCheckpoint())
     fork = client.call(ForkCheckpoint()).id
     assert problems(client, workflow=fork) == ["the check lint failed with status 1"]
-    (other := tmp_path / "other").mkdir()
-    (tmp_path / "saved.jsonl").write_text(direct.ok("export", "-w", fork) + "\n")
-    direct.ok("import", str(tmp_path / "saved.jsonl"), "-C", str(other))
-    assert "lint failed" in direct.error("finish", "-w", fork, "-C", str(other))["error"]
+    other.ok("import", "-", stdin=direct.ok("export", "-w", fork))
+    assert "lint failed" in other.error("finish", "-w", fork)["error"]
 
 
 def test_a_check_meets_a_requirement_until_an_edit_and_the_advice_works(either):

@@ -46,7 +46,7 @@ def test_both_ends_of_long_output_are_kept(send):
         ({"limit": 5, "phase": "api", "resolved": False}, [3]),
     ],
 )
-def test_filters(send, filters, ids):
+def test_each_filter_narrows_the_list(send, filters, ids):
     send(LogError, message="No space left on device")
     send.now += 100
     send(LogError, message="connection timed out", phase="api", source="curl", recovered=True)

@@ -47,7 +47,7 @@ def test_passing_tests_end_the_debug_loop(send):
     assert send(Debug).count == 1
 
 
-def test_a_pass_in_another_phase_does_not(send):
+def test_a_pass_in_another_phase_does_not_end_the_debug_loop(send):
     send(RecordTests, verdict="fail", phase="api")
     send(Debug)
     send(RecordTests, verdict="pass", phase="ui")

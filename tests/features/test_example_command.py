@@ -1,7 +1,5 @@
 """The example slash command, run as a host runs it: each block in a new shell."""
 
-import shutil
-
 import pytest
 
 from support.pages import follow
@@ -14,8 +12,6 @@ def run_block(project, block, session, shell="bash"):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_interleaved_conversations_each_plan_their_own_request(served, shell):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not installed")
     for blocks in zip(example_blocks("one"), example_blocks("two"), strict=True):
         done = [run_block(served, block, session, shell) for block, session in zip(blocks, "ab", strict=True)]
         assert [each.returncode for each in done] == [0, 0], done

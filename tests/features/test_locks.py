@@ -107,7 +107,7 @@ def test_a_held_lock_outlasts_the_daemon(served):
 def test_a_killed_holder_frees_the_lock_only_with_its_command_gone(either):
     with hold(either, "trap 'sleep 0.2; touch ended; exit' TERM; echo held; read -r _") as holder:
         holder.send_signal(signal.SIGKILL)
-        either.ok("lock", "run", "x", "--wait", "60", "--", "test", "-e", "ended")
+        assert either.ok("lock", "run", "x", "--wait", "60", "--", "ls", "ended") == "ended"
 
 
 def test_a_background_job_does_not_keep_the_lock(served):

@@ -84,12 +84,6 @@ class Work:
         self.send(Answer(id=question.id, text=choose(question.choices or ["so"])), "person")
 
 
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
-
-
 PHASE_VERBS = ["add", "add", "start", "start", "done", "fail", "skip", "release", "reopen", "remove"]
 STATES = ["research", "plan", "implement", "test", "debug", "document", "complete", *OWN_MACHINE.transitions]
 MOVES = st.one_of(
@@ -232,15 +226,6 @@ def test_a_replan_that_a_person_chose_leads_back_to_the_plan(store):
     work.answer(lambda choices: "replan")
     assert work.send(Status(workflow="w")).state == "plan"
     assert work.step() == "transition implement"
-
-
-def test_a_replan_does_not_skip_ahead_to_the_plan(store):
-    work = Work(store, scope="full-implementation")
-    work.step()
-    for _ in range(2):
-        work.run("waypost check tests -- make", passes=False)
-    work.answer(lambda choices: "replan")
-    assert work.send(Status(workflow="w")).state == "research"
 
 
 def test_a_handoffs_command_comes_first_until_more_is_recorded(store):

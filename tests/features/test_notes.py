@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from support.clocked import started
-from support.harness import Project
 from support.repositories import add_worktree, commit_once, git
 from waypost.protocol.cli.briefing import for_conversation
 from waypost.protocol.errors import NoWorkflow, WaypostError
@@ -191,22 +190,20 @@ def test_an_agent_at_work_beside_it_does_not_use_up_a_handoff_but_a_week_does(se
     assert "The plan is ready" not in briefing(send)
 
 
-def test_the_commands_join_the_history_and_survive_an_export(either, tmp_path):
+def test_the_commands_join_the_history_and_survive_an_export(either, other):
     done = either.shell(
         "set -e; waypost start plan --id w; waypost phase add a; waypost phase start a; waypost note first;"
         "waypost phase done a --note second; waypost finish --handoff 'Plan is ready' --next 'make it';"
         "waypost history -w w; waypost export >all.jsonl"
     )
     assert done.returncode == 0 and "(first)" in done.stdout and "(Plan is ready)" in done.stdout, done.stderr
-    (tmp_path / "copy/.git").mkdir(parents=True)
-    copy = Project(tmp_path / "copy", WAYPOST_DIRECT="1")
-    copy.ok("import", either.root / "all.jsonl")
-    assert [row.split("\t")[3:] for row in copy.ok("note", "-w", "w").splitlines()] == [
+    other.ok("import", either.root / "all.jsonl")
+    assert [row.split("\t")[3:] for row in other.ok("note", "-w", "w").splitlines()] == [
         ["-", "first"],
         ["a", "second"],
     ]
-    assert copy.json("handoff", "-w", "w")["text"] == "Plan is ready"
-    assert copy.ok("next").startswith("make it  # ")
+    assert other.json("handoff", "-w", "w")["text"] == "Plan is ready"
+    assert other.ok("next").startswith("make it  # ")
 
 
 def test_notes_and_a_handoff_on_offer_come_back_with_a_vanished_store(served):

@@ -29,12 +29,6 @@ from waypost.protocol.messages.phase import (
 from waypost.protocol.messages.workflow import Status
 
 
-@pytest.fixture
-def send(project):
-    with started(project) as send:
-        yield send
-
-
 def add(send, **phases):
     for name, after in phases.items():
         send(AddPhase, name=name, after=after.split())

@@ -24,12 +24,6 @@ def ids_in(store):
     return [each.id for each in store.call(List(all=True)).workflows]
 
 
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
-
-
 def finished(client, kind="plan"):
     started = client.start(kind=kind, vars={"TOPIC": "auth"})
     client.finish(workflow=started.id)
@@ -87,12 +81,6 @@ def test_an_overlap_that_still_matters_is_kept_and_named(direct, client):
     old = finished(client)
     assert f"kept {old} until {running}" in direct.run("prune", "--older-than", "0").stderr
     assert direct.error("write", "A=1", WAYPOST_SESSION="tester")["kind"] == "ambiguous_workflow"
-
-
-def test_recovery_finds_no_loss_after_a_prune(direct, client):
-    finished(client)
-    direct.ok("prune", "--older-than", "0")
-    assert client.recover().findings == []
 
 
 def test_much_work_goes_in_shares_that_add_up(direct, client):

@@ -1,7 +1,6 @@
 import pytest
 
-from support.clocked import started
-from support.harness import BIN, Project, until
+from support.harness import BIN, until
 from support.terminal import Terminal
 from waypost.protocol.errors import UsageError
 from waypost.protocol.messages.checkpoint import ForkCheckpoint, RestoreCheckpoint, SaveCheckpoint
@@ -22,12 +21,6 @@ from waypost.protocol.messages.question import (
 from waypost.protocol.messages.workflow import Adopt, Finish, Start, Status
 
 DISK_FULL = "write: No space left on device"
-
-
-@pytest.fixture
-def send(project):
-    with started(project) as send:
-        yield send
 
 
 def waiting(send):
@@ -278,12 +271,9 @@ def test_answer_without_text_asks_at_the_terminal(served):
         assert client.call(AwaitAnswer(id=question.id)).answer == "postgres"
 
 
-def test_a_question_is_answered_after_an_export_and_an_import(direct, tmp_path):
+def test_a_question_is_answered_after_an_export_and_an_import(direct, other):
     with direct.client() as client:
         client.start(kind="build")
         question = client.call(Ask(text="Go on?"))
-    direct.ok("export", "--output", tmp_path / "all.jsonl")
-    (tmp_path / "other").mkdir()
-    other = Project(tmp_path / "other", **direct.env)
-    other.ok("import", tmp_path / "all.jsonl")
+    other.ok("import", "-", stdin=direct.ok("export"))
     assert other.json("answer", question.id, "yes")["answer"] == "yes"

@@ -116,7 +116,7 @@ def test_adopting_does_not_make_a_workflow_young(send):
     assert unmet(send) == ["age"]
 
 
-def test_work_since_the_checkpoint_does(send):
+def test_work_since_the_checkpoint_makes_a_workflow_young(send):
     send.now += WEEK_S
     send(Write, set={"A": "1"})
     assert unmet(send) == []

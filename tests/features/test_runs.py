@@ -141,13 +141,11 @@ def test_another_conversation_is_told_who_was_on_it_and_not_that_it_is_safe(serv
     assert '"one" was on it' in text and "safe to resume" not in text
 
 
-def test_nesting_pins_and_runs_survive_an_export(direct, client, tmp_path):
+def test_nesting_pins_and_runs_survive_an_export(direct, client, other):
     with client.workflow("job", id="job") as job:
         job.start("part", id="part", nested=True)
-    (tmp_path / "other/.git").mkdir(parents=True)
-    (tmp_path / "all.jsonl").write_text(direct.ok("export") + "\n")
-    direct.ok("import", tmp_path / "all.jsonl", "-C", tmp_path / "other")
-    part = direct.json("status", "-w", "part", "-C", tmp_path / "other")
+    other.ok("import", "-", stdin=direct.ok("export"))
+    part = other.json("status", "-w", "part")
     assert (part["parent"], part["interrupted"]) == ("job", True)
 
 

@@ -2,9 +2,10 @@
 
 import json
 import os
-import re
 
 import pytest
+
+from support.pages import bash_blocks
 
 HOOK = "command -v waypost >/dev/null || exit 0; waypost hook"
 THEIRS = {
@@ -126,7 +127,7 @@ def test_a_skill_of_the_users_own_comes_back_at_undo(project):
 def test_the_commands_that_the_skill_teaches_run(direct):
     direct.ok("setup", "claude")
     skill = (direct.root / ".claude/skills/waypost/SKILL.md").read_text()
-    done = direct.shell("set -e\n" + re.search(r"```bash\n(.*?)```", skill, re.S)[1])
+    done = direct.shell("set -e\n" + bash_blocks(skill)[0])
     assert (done.returncode, "specs/auth.md" in done.stdout.split()) == (0, True)
 
 

@@ -41,8 +41,8 @@ def test_only_a_call_that_does_have_to_wait_starts_a_program(block):
     script = """
         waypost write B=1
         _waypost_command=/bin/echo
-        WAYPOST_OWNER=one waypost lock acquire git --ttl 9m --wait 1s
-        WAYPOST_OWNER=two waypost lock acquire git --ttl 9m --wait 1s
+        WAYPOST_SESSION=one waypost lock acquire git --ttl 9m --wait 1s
+        WAYPOST_SESSION=two waypost lock acquire git --ttl 9m --wait 1s
     """
     assert block(script) == "1\nlock acquire git --ttl 9m --wait 1s\n"
 

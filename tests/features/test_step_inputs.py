@@ -38,12 +38,12 @@ def root(project):
     return project.root
 
 
-def found(root, pattern, reach=None):
-    return {os.path.relpath(path, root) for path in find_inputs([pattern], str(root), reach).files}
+def found(root, pattern, guard=None):
+    return {os.path.relpath(path, root) for path in find_inputs([pattern], str(root), guard).files}
 
 
-def take(root, *inputs, reach=None):
-    return fingerprint(find_inputs(inputs, str(root), reach), str(root), cache_path(root, "memo"), reach)
+def take(root, *inputs, guard=None):
+    return fingerprint(find_inputs(inputs, str(root), guard), str(root), cache_path(root, "memo"), guard)
 
 
 def key_of(root, *inputs, cwd=".", command=("make",)):
@@ -120,7 +120,7 @@ def test_the_daemon_leaves_large_and_outside_inputs_to_the_client(root, pattern)
     for number in range(MAX_SERVED_ENTRIES * (pattern == "many")):
         (root / f"many/{number}").touch()
     with pytest.raises(NeedsClient):
-        take(root, pattern, reach=ReadGuard(str(root)))
+        take(root, pattern, guard=ReadGuard(str(root)))
 
 
 def test_the_key_ignores_spelling_order_and_times(root):
@@ -142,7 +142,7 @@ def test_unchanged_files_are_not_read_again(root):
     (root / "large").write_bytes(bytes(MAX_SERVED_BYTES + 1))
     key = take(root, "large").digest
     memorise(root, "large")
-    assert take(root, "large", reach=ReadGuard(str(root))).digest == key
+    assert take(root, "large", guard=ReadGuard(str(root))).digest == key
 
 
 def test_an_edit_that_keeps_size_and_mtime_is_seen(root):
@@ -163,7 +163,7 @@ def test_whole_second_times_take_longer_to_settle():
     assert not is_settled(5 * 10**9, now_ns=6 * 10**9)
 
 
-def test_a_cut_memo_is_ignored(root):
+def test_a_cut_cache_is_ignored(root):
     key = take(root, "a.py").digest
     memorise(root, "a.py")
     os.truncate(cache_path(root, "memo"), 90)

@@ -158,7 +158,7 @@ def test_the_record_moves_with_the_project(direct, tmp_path):
     assert step(Project(tmp_path / "copy", **direct.env)) == (0, False)
 
 
-def test_list_forget_and_history(either):
+def test_a_step_is_listed_until_it_is_forgotten_and_history_records_both(either):
     step(either)
     assert either.ok("step", "list").startswith("s\tsucceeded\t0\t")
     either.ok("step", "forget", "s")
@@ -166,14 +166,6 @@ def test_list_forget_and_history(either):
     actions = [event["action"] for event in either.json("history", "--project")["events"]]
     assert actions == ["step.begin", "step.end", "step.forget"]
     assert step(either) == (0, True)
-
-
-def test_a_small_skip_never_loads_the_full_client(served):
-    step(served)
-    done = served.execute(gated(*argv("")), PYTHONPROFILEIMPORTTIME="1")
-    assert "up to date" in done.stderr
-    assert "launcher" in done.stderr
-    assert "msgspec" not in done.stderr
 
 
 def test_inputs_outside_the_project_work_through_the_client(served, source, tmp_path):

@@ -189,13 +189,11 @@ def hook(project, event, **given):
     return project.ok("hook", stdin=stdin, WAYPOST_TIMEOUT=str(DEADLINE_S))
 
 
-def test_an_ending_survives_export_and_import(direct, tmp_path):
+def test_an_ending_survives_export_and_import(direct, other):
     direct.ok("start", "build", "--id", "main", CLAUDE_CODE_SESSION_ID="s")
     hook(direct, "SessionEnd")
-    (tmp_path / "export").write_text(direct.run("export").stdout)
-    (copy := tmp_path / "copy").mkdir()
-    direct.ok("-C", copy, "import", tmp_path / "export")
-    assert "conversation_ended" in direct.ok("-C", copy, "list")
+    other.ok("import", "-", stdin=direct.ok("export"))
+    assert "conversation_ended" in other.ok("list")
 
 
 def test_an_unmarked_call_finds_a_subagents_workflow_in_its_worktrees_own_store(direct, tmp_path):

@@ -20,12 +20,6 @@ STATE += 'export WORKFLOW_SCOPE="research-and-plan"\nexport CURRENT_STATE="resea
 ERROR = {"timestamp": "2025-12-01T09:00:00Z", "workflow_id": "plan_17", "error_type": "state_error"}
 
 
-@pytest.fixture
-def other(tmp_path):
-    (tmp_path / "other/.git").mkdir(parents=True)
-    return Project(tmp_path.resolve() / "other", WAYPOST_DIRECT="1")
-
-
 def put(project, name, content):
     (path := project.root / name).parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content, indent=2))
@@ -281,7 +275,7 @@ def test_files_that_contradict_each_other_stop_a_large_import_before_it_begins(d
 
 
 def test_an_export_whose_last_event_does_not_fit_changes_nothing(direct):
-    changes = [head_changes(kind="plan", owner="a"), *[[Change("set", "vars", "A", 1)]] * 600]
+    changes = [head_changes(kind="plan", owner="a"), *[[Change("set", "var", "A", 1)]] * 600]
     events = [
         Event(seq=number, workflow="w", revision=number, at=1.0, owner="a", action="x", changes=each)
         for number, each in enumerate([*changes, head_changes(kind="other")], 1)

@@ -184,7 +184,7 @@ def test_a_list_that_was_reached_by_appending_counts(send):
 
 
 @pytest.mark.parametrize(("stored", "wanted"), [(3, "3"), (3, 3), (None, None), ("", ""), (True, "true")])
-def test_values_that_match(send, stored, wanted):
+def test_a_wait_is_met_by_an_equal_value_or_its_text(send, stored, wanted):
     written = send(Write, set={"V": stored})
     assert send(Wait, key="V", value=wanted).revision == written.revision
 
@@ -192,7 +192,7 @@ def test_values_that_match(send, stored, wanted):
 @pytest.mark.parametrize(
     ("key", "wanted"), [("ONE", True), ("TEXT", 7), ("TEXT", "7"), ("UNSET", None), ("UNSET", "")]
 )
-def test_values_that_do_not(send, key, wanted):
+def test_a_wait_is_not_met_by_a_similar_or_missing_value(send, key, wanted):
     send(Write, set={"ONE": 1, "TEXT": "007"})
     with pytest.raises(TimedOut):
         send(Wait, key=key, value=wanted)

@@ -29,10 +29,11 @@ def host(request):
 def run(host):
     """Runs the host after `waypost setup`."""
     host.project.ok("setup", host.name, "--user")
-    args = ["--dangerously-bypass-hook-trust"] if host.name == "codex" else []
 
     def run(*steps, env=(), **options):
         # On a busy machine, a hook's own deadline would make it silent.
-        return host.run(*steps, args=args, env={"WAYPOST_TIMEOUT": str(DEADLINE_S), **dict(env)}, **options)
+        return host.run(
+            *steps, args=host.trust_hooks, env={"WAYPOST_TIMEOUT": str(DEADLINE_S), **dict(env)}, **options
+        )
 
     return run

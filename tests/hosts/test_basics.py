@@ -11,13 +11,9 @@ pytestmark = pytest.mark.hosts
 START_WRITE_READ = ("waypost start build --id login", "waypost write TOPIC=auth", "waypost read TOPIC")
 
 
-def has_daemon(host):
-    return host.project.run("daemon", "status").returncode == 0
-
-
 def test_a_conversation_starts_writes_and_reads(host):
     assert host.run(*START_WRITE_READ).outputs[-1] == "auth"
-    assert has_daemon(host)
+    assert host.has_daemon()
     assert host.project.ok("read", "-w", "login", "TOPIC") == "auth"
 
 
@@ -31,7 +27,7 @@ def test_a_resumed_conversation_finds_its_own_workflow(host):
 @only("claude", "codex")
 def test_a_sandbox_falls_back_to_direct_mode(host):
     assert host.run(*START_WRITE_READ, sandbox=True).outputs[-1] == "auth"
-    assert not has_daemon(host)
+    assert not host.has_daemon()
     assert host.project.ok("read", "-w", "login", "TOPIC") == "auth"
 
 

@@ -1,12 +1,9 @@
 """The example from research to documentation, under a real host."""
 
-import threading
-
 import pytest
 
-from hosts.rig import Clear, Shell, Subagent, only
+from hosts.rig import Clear, Shell, Subagent, meeting, only
 from support import build_example as example
-from support.harness import DEADLINE_S
 
 pytestmark = pytest.mark.hosts
 
@@ -15,17 +12,12 @@ pytestmark = pytest.mark.hosts
 def test_the_example_goes_on_after_clear(host, run):
     example.install(host.project)
     under_way = []
-    both_begun = threading.Barrier(
-        2,
-        lambda: under_way.extend(host.project.json("phase", "list", "-w", workflow_id())["phases"]),
-        DEADLINE_S,
+    meet = meeting(
+        2, lambda: under_way.extend(host.project.json("phase", "list", "-w", workflow_id())["phases"])
     )
 
     def workflow_id():
         return host.project.json("list", "--all")["workflows"][0]["id"]
-
-    def meet():
-        both_begun.wait()
 
     def subagent(phase):
         begin, *rest = example.phase_steps(phase)

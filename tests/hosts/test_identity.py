@@ -2,13 +2,12 @@
 
 import json
 import shutil
-from threading import Barrier
 
 import pytest
 
-from hosts.rig import Clear, Compact, Shell, Subagent, only
+from hosts.rig import Clear, Compact, Shell, Subagent, meeting, only
 from hosts.rig.hooks import add_hook
-from support.harness import DEADLINE_S
+from support.harness import needs_programs
 from waypost.client.hosts import MARK_HOOKS
 
 pytestmark = pytest.mark.hosts
@@ -27,15 +26,6 @@ def refusal(output):
 
 def status(host, workflow):
     return host.project.json("status", "-w", workflow)
-
-
-def meeting(count):
-    barrier = Barrier(count, timeout=DEADLINE_S)
-
-    def meet():
-        barrier.wait()
-
-    return meet
 
 
 def test_each_conversation_has_its_own_workflow_and_keeps_it_when_resumed(host, run):
@@ -121,8 +111,7 @@ def test_codex_needs_no_hook_to_place_a_nested_subagent_even_in_its_sandbox(host
 @only("claude")
 @pytest.mark.parametrize("place", ["sandbox", "worktree", "zsh"])
 def test_the_mark_is_read_in_each_place(run, place):
-    if place == "zsh" and not shutil.which("zsh"):
-        pytest.skip("zsh is not installed")
+    needs_programs(place)
     steps = ("waypost read WHO", start("part"), "echo 'it'\\''s' | waypost write --stdin X; waypost read WHO")
     subagent = Subagent(*steps, worktree=place == "worktree")
     env = {"SHELL": shutil.which("zsh")} if place == "zsh" else {}

@@ -1,15 +1,13 @@
 """The rig does what its steps and options say, under each pinned host."""
 
-import json
 import sys
-import threading
 from pathlib import Path
 
 import psutil
 import pytest
 
-from hosts.rig import Clear, Compact, Mcp, Say, Shell, Subagent, Tool, only
-from support.harness import DEADLINE_S
+from hosts.rig import Clear, Compact, Mcp, Say, Shell, Subagent, Tool, meeting, only
+from hosts.rig.hooks import add_hook
 
 pytestmark = pytest.mark.hosts
 
@@ -29,11 +27,7 @@ def test_calls_return_their_outputs(host):
 
 
 def test_subagents_run_at_once(host):
-    both = threading.Barrier(2, timeout=DEADLINE_S / 2)
-
-    def meet():
-        both.wait()
-
+    meet = meeting(2)
     left, right = Subagent(meet, "echo left"), Subagent(meet, "echo right")
     run = host.run([left, right], "echo parent")
     assert (run.outputs, left.outputs, right.outputs) == (["parent"], ["left"], ["right"])
@@ -60,11 +54,9 @@ def test_a_conversation_is_resumed_compacted_and_forked(host):
 @only("claude", "codex")
 def test_the_model_goes_on_when_a_stop_hook_blocks(host):
     block = """grep -q '"stop_hook_active": *true' || { echo not-yet >&2; exit 2; }"""
-    path = host.home / {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}[host.name]
-    path.parent.mkdir()
-    path.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": block}]}]}}))
+    add_hook(host, "Stop", None, block)
     more = Shell("echo more")
-    host.run(Say(), more, args=["--dangerously-bypass-hook-trust"] if host.name == "codex" else [])
+    host.run(Say(), more, args=host.trust_hooks)
     assert "not-yet" in more.context
 
 

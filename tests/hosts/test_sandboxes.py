@@ -14,14 +14,10 @@ pytestmark = [pytest.mark.hosts, only("claude", "codex")]
 LOCK = "waypost lock acquire merge --ttl 1h"
 
 
-def has_daemon(host):
-    return host.project.run("daemon", "status").returncode == 0
-
-
 def with_hooks(host):
     """Set up the user's hooks, and return the options with which the host runs them."""
     host.project.ok("setup", host.name, "--user")
-    return {"args": ["--dangerously-bypass-hook-trust"] if host.name == "codex" else []}
+    return {"args": host.trust_hooks}
 
 
 def mend(host, output):
@@ -107,7 +103,7 @@ def test_a_hook_starts_the_daemon_that_a_sandbox_with_sockets_then_uses(host):
     options = with_hooks(host)
     host.project.ok("start", "plan", WAYPOST_DIRECT="1")
     (folder := host.project.root / "src").mkdir()
-    assert not has_daemon(host)
+    assert not host.has_daemon()
     steps = ("waypost daemon status --json", "waypost start build --id login")
     run = host.run(*steps, sandbox=True, network=True, cwd=folder, **options)
     assert json.loads(run.outputs[0])["pid"] == host.project.json("daemon", "status")["pid"]

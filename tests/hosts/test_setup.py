@@ -41,7 +41,7 @@ def trusting(host):
     if host.name != "codex":
         return {}
     trust = f'projects={{"{host.project.root}"={{trust_level="trusted"}}}}'
-    return {"args": ["--dangerously-bypass-hook-trust", "-c", trust]}
+    return {"args": [*host.trust_hooks, "-c", trust]}
 
 
 def elsewhere(host, place):

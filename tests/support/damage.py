@@ -49,6 +49,11 @@ def tamper(project, script):
         db.executescript(script)
 
 
+def snapshot(folder):
+    """The mode of every file and folder, and each file's bytes."""
+    return {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
+
+
 def contents(folder):
     """Every file's bytes, less SQLite's shared memory and the daemon's own files, which hold no state."""
     return {

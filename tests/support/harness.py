@@ -26,7 +26,7 @@ DEADLINE_S = 120
 
 def needs_programs(*words):
     """Skip where a program that these words call for is not installed. `.ci/run` installs them all."""
-    for name in set(re.findall(r"\b(?:zsh|socat|jq)\b(?= |$)", " ".join(map(os.fsdecode, words)))):
+    for name in set(re.findall(r"\b(?:zsh|fish|socat|jq)\b(?= |$)", " ".join(map(os.fsdecode, words)))):
         if not shutil.which(name):
             pytest.skip(f"{name} is not installed")
 

@@ -179,11 +179,13 @@ def test_a_users_file_that_is_a_link_cannot_lead_out_or_into_git(direct, outside
     direct.ok("status")
 
 
-def test_values_stay_out_of_the_log_when_things_go_wrong(served):
+def test_values_stay_out_of_the_log_even_when_things_go_wrong(served):
     served.ok("start", "plan", "A=hunter2")
     served.send(b'{"hunter2\n{"jsonrpc":"2.0","id":1,"method":"hunter2"}\n')
     served.run("write", "--incr", "A")
     store(served).write_text("hunter2")
     served.run("write", "B=hunter2")
-    logged = served.ok("daemon", "logs") + (served.root / ".waypost/startup.log").read_text()
-    assert ("request.failed" in logged, "hunter2" in logged) == (True, False)
+    served.ok("daemon", "stop")
+    logged = "".join(path.read_text() for path in (served.root / ".waypost").glob("*.log"))
+    assert "request.failed" in logged and "daemon.stopped" in logged
+    assert "hunter2" not in logged

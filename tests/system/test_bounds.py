@@ -10,7 +10,13 @@ from pathlib import Path
 import pytest
 
 from support.harness import until
-from waypost.protocol.bounds import MAX_CONNECTIONS, MAX_REQUEST_BYTES, MAX_VALUE_BYTES
+from waypost.protocol.bounds import (
+    MAX_BATCH,
+    MAX_CONNECTIONS,
+    MAX_NESTING,
+    MAX_REQUEST_BYTES,
+    MAX_VALUE_BYTES,
+)
 from waypost.protocol.errors import TooLarge
 
 MIB = 2**20
@@ -58,12 +64,24 @@ def test_a_value_at_the_limit_is_kept_and_one_byte_more_changes_nothing(client):
     assert client.read().vars == {"A": "x" * MAX_VALUE_BYTES}
 
 
-@pytest.mark.parametrize("depth", [101, 100_000])
-def test_deep_nesting_is_refused(project, pid, depth):
-    nested = b"[" * (depth + 1) + b"]" * (depth + 1)
-    (reply,) = project.send(line("state.write", workflow="w", set={"A": "?"}).replace(b'"?"', nested))
+@pytest.mark.parametrize("too_deep", [MAX_NESTING + 1, 100_000])
+def test_nesting_at_the_limit_is_kept_and_deeper_changes_nothing(project, pid, too_deep):
+    def nested(depth):
+        return "[" * depth + "0" + "]" * depth
+
+    request = line("state.write", workflow="w", set={"A": "?"})
+    assert "result" in project.send(request.replace(b'"?"', nested(MAX_NESTING).encode()))[0]
+    (reply,) = project.send(request.replace(b'"?"', nested(too_deep).encode()))
     assert reply["error"]["data"]["kind"] == "too_large"
-    assert project.ok("read", "A") == "1"
+    assert project.ok("read", "A") == nested(MAX_NESTING)
+
+
+def test_a_batch_at_the_limit_is_carried_out_and_one_request_more_changes_nothing(project, pid):
+    request = line("state.write", workflow="w", incr={"N": 1}).strip()
+    (replies,) = project.send(b"[%b]" % b",".join([request] * MAX_BATCH))
+    (refusal,) = project.send(b"[%b]" % b",".join([request] * (MAX_BATCH + 1)))
+    assert (len(replies), refusal["error"]["code"]) == (MAX_BATCH, -32600)
+    assert project.ok("read", "N") == str(MAX_BATCH)
 
 
 def test_an_endless_request_is_refused_before_it_ends(project, pid):

@@ -158,16 +158,6 @@ def test_a_newer_store_is_refused_untouched(direct):
     assert store.read_bytes() == before
 
 
-def test_values_stay_out_of_the_log(served):
-    served.ok("start", "plan", "TOKEN=hunter2")
-    served.run("write", "--incr", "TOKEN")
-    served.send(b'{"hunter2\n')
-    served.ok("daemon", "stop")
-    logs = [path.read_text() for path in (served.root / ".waypost").glob("*.log")]
-    assert "daemon.stopped" in "".join(logs)
-    assert "hunter2" not in "".join(logs)
-
-
 def imported_by(project, *argv, **env):
     done = project.execute([sys.executable, "-X", "importtime", *argv], **env)
     assert done.returncode == 0, done.stderr
@@ -204,7 +194,7 @@ def test_the_daemon_itself_skips_a_small_step(served):
     (served.root / "a").touch()
     line = [BIN / "waypost", "step", "a", "--input", "a", "--", "true"]
     assert "waypost.client.wrapper" in imported_by(served, *line)
-    assert "waypost.client.wrapper" not in imported_by(served, *line)
+    assert not imported_by(served, *line) & {"waypost.client.wrapper", "msgspec"}
 
 
 def test_a_warm_wrapper_records_its_end_after_the_daemon_has_gone(served):

@@ -41,6 +41,7 @@ def test_a_failing_disk_is_not_taken_for_one_without_a_full_sync(monkeypatch, sy
     fail_full_sync(monkeypatch, errno.EIO)
     with pytest.raises(OSError, match="Input/output"):
         durable.sync(7)
+    assert synced == []
 
 
 @pytest.mark.parametrize(("source_id", "is_flushed"), [("1b37aapl", True), ("1b37a0f1", False)])

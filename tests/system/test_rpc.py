@@ -10,6 +10,7 @@ import socket
 import pytest
 
 from support.harness import CHECKOUT, until
+from support.pages import bash_blocks
 
 
 def request(method, params=None, **more):
@@ -132,15 +133,13 @@ def test_no_read_only_method_adds_to_history(served):
 
 
 def test_the_socat_call_in_the_docs(project):
-    (script,) = re.findall(
-        r"```bash\n(.*?)```", (CHECKOUT / "docs/programming/protocol.md").read_text(), re.S
-    )
+    (script,) = bash_blocks((CHECKOUT / "docs/programming/protocol.md").read_text())
     done = project.shell(f"set -euo pipefail\n{script}")
     assert json.loads(done.stdout)["result"]["vars"] == {"FEATURE": "add login"}
 
 
 @pytest.mark.parametrize(
-    "params", [{"kind": "../x"}, {"kind": "a", "id": "@project"}, {"kind": "a", "id": ""}]
+    "params", [{"kind": "../x"}, *({"kind": "a", "id": each} for each in ("../x", "a/b", "@project", ""))]
 )
 def test_names_that_could_be_paths_are_refused(served, params):
     assert served.rpc("workflow.start", **params)["error"]["data"]["kind"] == "usage"

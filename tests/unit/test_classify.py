@@ -51,7 +51,7 @@ def test_line_ends_colour_and_a_bom_change_no_verdict():
         ("attempt to index a nil value", "permanent", "null_error"),
     ],
 )
-def test_short_messages(message, category, type_):
+def test_a_short_message_gets_its_verdict(message, category, type_):
     verdict = classify(message)
     assert (verdict.category, verdict.type) == (category, type_)
 
@@ -119,7 +119,7 @@ SERVICES = {
 
 
 @pytest.mark.parametrize(("expected", "output"), [(key, each) for key in SERVICES for each in SERVICES[key]])
-def test_what_services_say(expected, output):
+def test_a_services_error_gets_its_verdict(expected, output):
     verdict = classify(output)
     assert (verdict.category, verdict.type) == expected
 
@@ -143,5 +143,5 @@ def test_both_ends_of_a_long_log_are_read():
     assert classify(f"{progress}Connection refused").type == "network"
 
 
-def test_the_telling_line_is_the_cause_not_the_last_line():
+def test_the_cause_line_need_not_be_the_last():
     assert cause_line(FAILURES["gcc-header"]["output"]).startswith("main.c:1:10: fatal error")

@@ -17,11 +17,6 @@ LOG = ".claude/data/logs/errors.jsonl"
 
 
 @pytest.fixture
-def commands(project):
-    return Commands(project)
-
-
-@pytest.fixture
 def call(client):
     return lambda function, *args: client.call(CallFunction(function=function, args=list(map(str, args))))
 

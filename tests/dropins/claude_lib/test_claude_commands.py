@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support.claude_libraries import LIBRARIES, PRELUDE, Commands, install
+from support.pages import bash_blocks
 from waypost.dropins.claude_lib.scripts import racy_uses
 
 SOURCES = "".join(f"source .claude/lib/{name}\n" for name in LIBRARIES)
@@ -49,14 +50,10 @@ def write(project, text=DRAFT, name="commands/draft.md"):
     return path
 
 
-def blocks(text):
-    return re.findall(r"```bash\n(.*?)```", text, re.DOTALL)
-
-
 def mended(project):
     path = write(project)
     project.ok("setup", "claude-lib")
-    return blocks(path.read_text())
+    return bash_blocks(path.read_text())
 
 
 def begin(project, steps, owner):
@@ -166,7 +163,7 @@ def test_an_unmended_block_is_stopped_before_it_writes_to_another_owners_workflo
     assert commands.state_file().read_text() == before
 
 
-def test_another_owners_workflow_loads_for_a_helper_or_when_it_is_named(served):
+def test_another_owners_workflow_loads_for_a_caller_without_one_or_when_it_is_named(served):
     commands = Commands(served)
     commands.ok("init_workflow_state plan_1", WAYPOST_SESSION="other")
     script = "load_workflow_state plan_1; append_workflow_state A $1"

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from support.claude_libraries import LIBRARIES, PRELUDE, Commands, install
+from support.damage import contents
 from support.harness import Project
 
 INIT = 'STATE_FILE=$(init_workflow_state "plan_${N:-1}")\n'
@@ -15,24 +16,15 @@ MACHINE = INIT + "sm_init 'add login' /plan research-and-plan 3 '[\"a\"]' >/dev/
 HOSTILE = "$(touch ran) `touch ran` $HOME $5 ` $( \"q\" 'q' \\ \\n !! é\r\nexport X=1\n"
 
 
-@pytest.fixture
-def commands(project):
-    return Commands(project)
-
-
-def library_files(project):
-    return {path: path.read_bytes() for path in (project.root / ".claude").rglob("*") if path.is_file()}
-
-
 def test_setup_can_be_rehearsed_repeated_and_undone(project):
     install(project)
-    before = library_files(project)
+    before = contents(project.root / ".claude")
     assert project.ok("setup", "claude-lib", "--dry-run").count("would update") == len(LIBRARIES)
-    assert library_files(project) == before
+    assert contents(project.root / ".claude") == before
     project.ok("setup", "claude-lib")
     assert project.ok("setup", "claude-lib") == "nothing to change"
     project.ok("setup", "claude-lib", "--undo")
-    assert library_files(project) == before
+    assert contents(project.root / ".claude") == before
 
 
 def test_setup_without_libraries_says_where_it_looked(project):

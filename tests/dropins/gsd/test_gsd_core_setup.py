@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.damage import snapshot
 from support.harness import BIN
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="GSD runs on node")
@@ -56,10 +57,6 @@ def install(host_folder):
         (folder / name).write_text(text)
     (folder / "gsd_run").chmod(0o755)
     return folder
-
-
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def test_both_scripts_answer_by_the_installed_rules_and_leave_the_rest_to_gsd(served):

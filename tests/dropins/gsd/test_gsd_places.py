@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support.harness import BIN
+from support.repositories import add_worktree
 
 
 def plant(folder, **settings):
@@ -56,10 +57,8 @@ def test_the_home_folder_is_never_climbed_to(direct, tmp_path):
     assert name(direct, cwd=tmp_path / "home/repo") == "none"
 
 
-def test_a_linked_worktree_uses_the_main_ones_config(direct, planning, tmp_path):
-    made = direct.shell("git init -q && git commit -q --allow-empty -m a && git worktree add -q ../linked")
-    assert made.returncode == 0, made.stderr
-    assert name(direct, cwd=tmp_path / "linked") == ".planning"
+def test_a_linked_worktree_uses_the_main_ones_config(direct, planning):
+    assert name(add_worktree(direct, "../linked")) == ".planning"
 
 
 def test_a_nested_planning_folder_does_not_split_the_project(served):

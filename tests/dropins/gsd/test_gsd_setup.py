@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from support.damage import snapshot
 from support.harness import BIN
 
 # Stand-ins for GSD's scripts, which say that they were the ones to answer.
@@ -16,10 +17,6 @@ def put(path, text):
     path.write_text(text)
     path.chmod(0o755)
     return path
-
-
-def snapshot(folder):
-    return {path: (path.read_bytes(), path.stat().st_mode) for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture

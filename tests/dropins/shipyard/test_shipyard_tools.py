@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from support.damage import snapshot
+
 CHECKPOINT = ("shipyard", "checkpoint")
 
 
@@ -86,11 +88,6 @@ def plugin(tmp_path):
     return folder
 
 
-def scripts(plugin):
-    paths = (plugin / "scripts").iterdir()
-    return {path.name: (path.is_dir() or path.read_bytes(), path.stat().st_mode) for path in paths}
-
-
 def test_the_scripts_reach_waypost_without_it_on_path(direct, plugin):
     (direct.root / ".shipyard").mkdir()
     direct.ok("setup", "shipyard", plugin)
@@ -119,23 +116,23 @@ def test_an_older_release_keeps_state_md(direct, plugin):
 
 
 def test_setup_can_be_rehearsed_repeated_and_undone(project, plugin):
-    before = scripts(plugin)
+    before = snapshot(plugin)
     assert "would update" in project.ok("setup", "shipyard", plugin, "--dry-run")
-    assert scripts(plugin) == before
+    assert snapshot(plugin) == before
     project.ok("setup", "shipyard", plugin)
-    assert scripts(plugin)["clean.sh"] == before["clean.sh"]
+    assert (plugin / "scripts/clean.sh").read_text() == "echo clean of STATE.json\n"
     assert project.ok("setup", "shipyard", plugin) == "nothing to change"
     project.ok("setup", "shipyard", plugin, "--undo")
-    assert scripts(plugin) == before
+    assert snapshot(plugin) == before
 
 
 @pytest.mark.parametrize("undo", [[], ["--undo"]])
 def test_setup_refuses_a_stand_in_whose_original_is_gone(project, plugin, undo):
     project.ok("setup", "shipyard", plugin)
     (plugin / "scripts/state-write.sh.before-waypost").unlink()
-    before = scripts(plugin)
+    before = snapshot(plugin)
     assert "is missing" in project.error("setup", "shipyard", plugin, *undo)["error"]
-    assert scripts(plugin) == before
+    assert snapshot(plugin) == before
 
 
 def test_setup_refuses_another_folder(project):

@@ -15,9 +15,9 @@ steps.py lists the steps, and `Options` in host.py the keyword arguments of `run
 
 import pytest
 
-from hosts.rig.steps import Clear, Compact, Mcp, Say, Shell, Subagent, Tool
+from hosts.rig.steps import Clear, Compact, Mcp, Say, Shell, Subagent, Tool, meeting
 
-__all__ = ["Clear", "Compact", "Mcp", "Say", "Shell", "Subagent", "Tool", "only"]
+__all__ = ["Clear", "Compact", "Mcp", "Say", "Shell", "Subagent", "Tool", "meeting", "only"]
 
 
 def only(*names):

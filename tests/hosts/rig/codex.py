@@ -12,6 +12,7 @@ class Codex(Host):
     name = "codex"
     api = Responses()
     summary_request = "CONTEXT CHECKPOINT COMPACTION"
+    trust_hooks = ("--dangerously-bypass-hook-trust",)
 
     def command(self, options):
         # `codex exec` never asks, so it runs every command that no rule forbids.

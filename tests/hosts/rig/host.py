@@ -55,6 +55,8 @@ class Host(ABC):
     api: object
     summary_request: str
     """Words that the host sends only when it asks for a summary."""
+    trust_hooks = ()
+    """The arguments that stand for the user's trust in the hooks."""
 
     def __init__(self, machine):
         self.machine, self.project, self.home = machine, machine.project, machine.home
@@ -77,6 +79,9 @@ class Host(ABC):
         assert status == 0 and run.finished, report
         run.id = self.conversation_id(run.stdout)
         return run
+
+    def has_daemon(self):
+        return self.project.run("daemon", "status").returncode == 0
 
     def converse(self, run, argv, cwd, env):
         """Give the host its prompt, keep what it prints, and return its exit status."""

@@ -4,8 +4,12 @@ Besides these classes, a step may be:
 - a string, short for `Shell(string)`;
 - a list of calls, which the model makes in one reply, so that subagents run in parallel;
 - a function, which is called when its turn comes and returns a step or None. It may use earlier outputs,
-  look at the project, or wait for another agent at a `threading.Barrier`.
+  look at the project, or wait for another agent at a `meeting`.
 """
+
+from threading import Barrier
+
+from support.harness import DEADLINE_S
 
 
 class Step:
@@ -82,3 +86,13 @@ class Subagent(Script, Call):
 
 class Clear:
     """The user types /clear, and the steps after it are a new conversation. Only Claude Code can."""
+
+
+def meeting(count, action=None):
+    """A step at which each agent waits until `count` of them have reached it, and `action` has run."""
+    barrier = Barrier(count, action, DEADLINE_S)
+
+    def meet():
+        barrier.wait()
+
+    return meet

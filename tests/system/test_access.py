@@ -12,6 +12,7 @@ import pytest
 
 from support.damage import contents, drop_backups, store, tamper
 from support.harness import until
+from support.stores import put_fixture
 from waypost.daemon.store.renames import undo_line
 
 NOBODY = 65534
@@ -106,6 +107,31 @@ def test_a_link_inside_the_state_folder_redirects_no_write(project, outside, nam
     for command in (("daemon", "start"), ("write", "A=1"), ("recover",)):
         done = project.run(*command)
         assert (done.returncode in (0, 3), "Traceback" in done.stderr) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "line"),
+    [
+        ("undo", "file", "mkdir .shipyard; waypost shipyard state-write --phase 1"),
+        ("format-1.db", "file", "waypost write -w plan A=1"),
+        ("cache", "", "touch in; waypost step s --input in -- echo out; waypost step forget s"),
+        pytest.param(
+            "holders",
+            "",
+            "waypost lock run x -- true",
+            marks=pytest.mark.xfail(strict=True, reason="this link is followed"),
+        ),
+        ("waiters", "", "for _ in 1 2; do waypost lock acquire x --ttl 1m --wait 0.1; done"),
+    ],
+)
+def test_a_link_in_place_of_what_a_later_command_makes_redirects_no_write(
+    direct, outside, name, target, line
+):
+    put_fixture(direct, "format-1")
+    (direct.root / ".waypost" / name).symlink_to(outside / target)
+    os.utime(outside, (0, 0))  # A file that comes and goes would still change this time.
+    assert "Traceback" not in direct.shell(line).stderr
+    assert outside.stat().st_mtime == 0
 
 
 def test_damaged_data_is_not_set_aside_through_a_link(direct, outside):

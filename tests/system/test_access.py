@@ -115,12 +115,7 @@ def test_a_link_inside_the_state_folder_redirects_no_write(project, outside, nam
         ("undo", "file", "mkdir .shipyard; waypost shipyard state-write --phase 1"),
         ("format-1.db", "file", "waypost write -w plan A=1"),
         ("cache", "", "touch in; waypost step s --input in -- echo out; waypost step forget s"),
-        pytest.param(
-            "holders",
-            "",
-            "waypost lock run x -- true",
-            marks=pytest.mark.xfail(strict=True, reason="this link is followed"),
-        ),
+        ("holders", "", "waypost lock run x -- true"),
         ("waiters", "", "for _ in 1 2; do waypost lock acquire x --ttl 1m --wait 0.1; done"),
     ],
 )
@@ -129,6 +124,7 @@ def test_a_link_in_place_of_what_a_later_command_makes_redirects_no_write(
 ):
     put_fixture(direct, "format-1")
     (direct.root / ".waypost" / name).symlink_to(outside / target)
+    os.utime(outside / "file", (0, 0))  # Old enough to be swept away.
     os.utime(outside, (0, 0))  # A file that comes and goes would still change this time.
     assert "Traceback" not in direct.shell(line).stderr
     assert outside.stat().st_mtime == 0

@@ -8,7 +8,7 @@ import fcntl
 import os
 import time
 
-from waypost.protocol.errors import UsageError
+from waypost.protocol.errors import Unavailable, UsageError
 from waypost.protocol.system.folder import Folder, folder_path
 from waypost.protocol.system.presence import Presence, is_present, wait_until_absent
 
@@ -67,7 +67,10 @@ class Holder:
         self._root = root
         folder = Folder.create(root)
         try:
-            os.makedirs(folder.file(_HOLDERS), 0o700, exist_ok=True)
+            path = folder.file(_HOLDERS)
+            if os.path.islink(path):  # The sweep would remove files from the folder that it leads to.
+                raise Unavailable(f"{path} is a link", hint="move it away", path=path)
+            os.makedirs(path, 0o700, exist_ok=True)
             self._descriptor = folder.open(f"{_HOLDERS}/{self.id}", os.O_RDONLY | os.O_CREAT | os.O_EXCL)
         finally:
             folder.close()

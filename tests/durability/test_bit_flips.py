@@ -219,6 +219,17 @@ def test_a_resend_whose_key_an_index_hides_applies_once(large, before):
     assert resent.counts == {"N": 9}
 
 
+def test_a_lasting_connection_would_search_for_a_key_that_another_process_stored(large):
+    root = str(large.root)
+    with closing(Engine(Folder(root))) as engine, closing(Engine(Folder(root))) as other:
+        engine.run([Write({"A": n}, owner="ann", idempotency_key=f"z{n}") for n in range(10)])
+        for key in ("first", "second"):
+            other.run([Write({"A": key}, owner="ann", idempotency_key=key)])
+            engine.run([Write({"A": 0}, owner="ann")])
+        would_search = engine._store.replies._may_be_among_newest
+        assert list(map(would_search, ("first", "second", "never"))) == [True, True, False]
+
+
 def test_the_definitions_of_the_tables_fit_on_the_first_page(tmp_path):
     """`recover` replaces that one page when they are lost."""
     empty_database(str(tmp_path / "empty.db")).close()

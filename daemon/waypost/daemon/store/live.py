@@ -236,11 +236,12 @@ class Store:
         return True
 
     def begin(self) -> None:
-        """Begin a transaction, and renew `journal` and `replies` if another connection has committed."""
+        """Begin a transaction, and update `journal` and `replies` if another connection has committed."""
         self.db.execute("BEGIN")
         (version,) = self.db.execute("PRAGMA data_version").fetchone()
         if version != self._data_version:
-            self.journal, self.replies, self._data_version = Journal(self.db), Replies(self.db), version
+            self.journal, self._data_version = Journal(self.db), version
+            self.replies.note_outside_commits()
         self.journal.touched.clear()
 
     def commit(self, *, has_changed: bool, requests: int = 1) -> bool:

@@ -43,7 +43,7 @@ def is_intact(row: tuple[Any, ...]) -> bool:
 
 
 class Replies:
-    """The replies of one store. Make a new one whenever another connection has committed.
+    """The replies of one store, through one connection.
 
     The index has no duplicate, which would cost each write a page. In case damage to it hides a key, the
     newest rows are searched too: in the table at first, and in memory once the connection has proved lasting.
@@ -53,6 +53,17 @@ class Replies:
         self._db = db
         self._scans = 0
         self._noted: set[int] = set()  # Hashes of keys, among them older ones and some that were rolled back.
+        self._noted_until = 0  # A row number.
+
+    def note_outside_commits(self) -> None:
+        """Call this at the start of a transaction, if another connection has committed since the last."""
+        if self._scans > _SCANS_BEFORE_NOTING:
+            newest = self._db.execute("SELECT max(rowid) FROM replies").fetchone()[0] or 0
+            after = self._noted_until if self._noted_until <= newest else 0  # A prune may renumber the rows.
+            query = "SELECT +key FROM replies WHERE rowid > ?"
+            rows = self._db.execute(query, (max(after, newest - _KEEP_COUNT),))
+            self._noted.update(hash(key) for (key,) in rows)
+            self._noted_until = newest
 
     def recall(self, request: Request[Any]) -> Any | None:
         key = request.idempotency_key
